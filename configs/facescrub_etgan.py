@@ -1,0 +1,29 @@
+"""EnhancedTGAN on FaceScrub's 100 largest classes with 20 labels each. This needs a GPU.
+
+FaceScrub has no public download. Save your copy at 64x64 as facescrub.npz, or pass --data.source.
+"""
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.augment import Augment
+from jaxssl.data.dataset import Data
+from jaxssl.methods import EnhancedTGAN
+from jaxssl.nets import (
+    ConvClassifier,
+    ConvDiscriminator,
+    ConvGenerator,
+)
+
+
+def build() -> Experiment:
+    return Experiment(
+        method=EnhancedTGAN(
+            generator=ConvGenerator(channels=(512, 256, 128, 64)),
+            discriminator=ConvDiscriminator(stages=(16, 32, 64)),
+            classifier=ConvClassifier(plan="faces"),
+            vat_radius=3.5,
+        ),
+        data=Data(
+            source="facescrub.npz", labels_per_class=20, augment=Augment(shift=2.0, flip=True)
+        ),
+        steps=200_000,
+    )

@@ -1,0 +1,38 @@
+"""EnhancedTGAN on MNIST with 100 labels, sized for 2 cores.
+
+For the paper's length: --steps 200000 --batch.labelled 32 --batch.unlabelled 128 --batch.generated 100
+"""
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.augment import Augment
+from jaxssl.data.dataset import Data
+from jaxssl.methods import Adam, EnhancedTGAN, Weights
+from jaxssl.nets import (
+    ConvClassifier,
+    MlpDiscriminator,
+    MlpGenerator,
+)
+from jaxssl.types import BatchSizes
+
+
+def build() -> Experiment:
+    return Experiment(
+        method=EnhancedTGAN(
+            generator=MlpGenerator(),
+            discriminator=MlpDiscriminator(),
+            classifier=ConvClassifier(plan="mnist", slope=0.0),
+            weights=Weights(balance=1.0),
+            generator_optimiser=Adam(rate=1e-3, beta1=0.5),
+            discriminator_optimiser=Adam(rate=1e-3, beta1=0.5),
+            vat_radius=2.0,
+        ),
+        data=Data(
+            source="tfds:mnist",
+            labels_per_class=10,
+            augment=Augment(
+                shift=2.0, rotate=12.0, stretch=0.12, shear=0.2, elastic=1.5, border="constant"
+            ),
+        ),
+        batch=BatchSizes(labelled=20, unlabelled=48, generated=30),
+        steps=4000,
+    )

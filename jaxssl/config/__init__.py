@@ -1,0 +1,1 @@
+"""Experiments: their type, the files that build them, and their stored form."""

@@ -1,0 +1,66 @@
+"""Settings as JSON. Types are stored by class name, never by pickle or module path."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import flax.linen as nn
+
+from jaxssl import nets
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.augment import Augment
+from jaxssl.data.dataset import Data, Description
+from jaxssl.errors import UserError
+from jaxssl.methods import SETTINGS
+from jaxssl.types import BatchSizes
+
+# These class names are part of the run format: renaming one needs a migration.
+_KNOWN = (Experiment, Data, Description, Augment, BatchSizes, *nets.NETWORKS, *SETTINGS)
+
+
+def to_json(value: Any) -> Any:
+    """Nested dataclasses as dictionaries, each with its "type"."""
+    if dataclasses.is_dataclass(value):
+        skipped = ("parent", "name") if isinstance(value, nn.Module) else ()
+        names = [field.name for field in dataclasses.fields(value) if field.name not in skipped]
+        return {"type": type(value).__name__} | {n: to_json(getattr(value, n)) for n in names}
+    if isinstance(value, tuple | list):
+        return [to_json(item) for item in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise UserError(
+        f"the setting {value!r} cannot be stored in config.json.\n"
+        "Use numbers, strings, tuples and dataclasses of them."
+    )
+
+
+def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
+    """The inverse of `to_json`. `own_types` are the classes that a config file defined."""
+    types = {cls.__name__: cls for cls in (*_KNOWN, *own_types)}
+
+    def build(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(build, value))
+        if not isinstance(value, dict):
+            return value
+        if value["type"] not in types:
+            raise UserError(
+                f"the run uses {value['type']}, which is not part of jaxssl.\n"
+                "Pass that class in own_types."
+            )
+        return types[value["type"]](**{k: build(v) for k, v in value.items() if k != "type"})
+
+    return build(value)
+
+
+def differences(old: Any, new: Any, path: str = "") -> dict[str, tuple[Any, Any]]:
+    """The old and new value of every stored field that differs, by its flag's name."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return {} if old == new else {path: (old, new)}
+    if old.get("type") != new.get("type"):
+        return {path: (old.get("type"), new.get("type"))}
+    found = {}
+    for name in old | new:
+        flag = f"{path}.{name}".removeprefix(".").replace("_", "-")
+        found |= differences(old.get(name), new.get(name), flag)
+    return found

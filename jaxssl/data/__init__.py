@@ -1,0 +1,1 @@
+"""Sources, the label draw, augmentation and the feeds."""

@@ -1,0 +1,120 @@
+"""The data of one run: a source after its label draw and validation split."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from jaxssl.data.arrays import Label, Layout, Source, Split
+from jaxssl.data.augment import Augment
+from jaxssl.data.sources import read_source
+from jaxssl.errors import UserError, require_range
+from jaxssl.types import UNLABELLED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    """Where the examples come from and how they reach the device."""
+
+    source: str
+    """tfds:NAME, digits, moons or an .npz file."""
+    labels_per_class: int | Literal["all"] = "all"
+    """How many labels of each class the seed draws. The rest are hidden."""
+    validation: float = 0.0
+    """The fraction of each class that is held out of training and scored at every save."""
+    feed: Literal["auto", "resident", "stream"] = "auto"
+    """Keep the data on the device, or stream it through tf.data."""
+    layout: Layout = "auto"
+    """Where the channels of an .npz file's images are, if its shape leaves that open."""
+    augment: Augment = Augment()
+
+    def __post_init__(self) -> None:
+        require_range(self, "validation", low=0, high=1)
+        if self.labels_per_class != "all":
+            require_range(self, "labels_per_class", low=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a run folder records of its data."""
+
+    shape: tuple[int, ...]
+    classes: tuple[Label, ...]
+    pixel_range: tuple[int, int] | None
+    fingerprint: str  # Of the source's contents, so that a resumed run notices a change.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Hidden labels are gone from `train`, which is all that a feed or a method gets."""
+
+    train: Split
+    validation: Split | None
+    test: Split | None
+    description: Description
+
+    @property
+    def num_labelled(self) -> int:
+        """How many training examples show their label."""
+        return int((self.train.y != UNLABELLED).sum())
+
+
+def load_dataset(data: Data, seed: int) -> Dataset:
+    """Read the source and draw its labels."""
+    source = read_source(data.source, data.layout)
+    shown, held_out = draw_labels(source, data, seed)
+    train = Split(source.train.x, np.where(shown, source.train.y, UNLABELLED).astype(np.int32))
+    return Dataset(
+        train=train.take(~held_out) if held_out.any() else train,
+        validation=source.train.take(held_out) if held_out.any() else None,
+        test=source.test and _scorable(source.test),
+        description=Description(
+            shape=train.x.shape[1:],
+            classes=source.classes,
+            pixel_range=source.pixel_range,
+            fingerprint=_fingerprint(source),
+        ),
+    )
+
+
+def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the rows that keep their label, and of those held out for validation.
+
+    Labels come from the front of one shuffle and validation rows from its back. So a seed's
+    labels are the same with and without validation, and a larger draw contains a smaller one.
+    """
+    y = source.train.y
+    order = np.random.default_rng(seed).permutation(len(y))
+    shuffled = y[order]
+    shown, held_out = np.zeros((2, len(y)), bool)
+    usable = []
+    for index in range(len(source.classes)):
+        rows = order[shuffled == index]
+        kept = max(1, len(rows) - round(data.validation * len(rows)))
+        held_out[rows[kept:]] = True
+        usable.append(rows[:kept])
+    wanted = None if data.labels_per_class == "all" else data.labels_per_class
+    rarest = int(np.argmin([len(rows) for rows in usable]))
+    if wanted and wanted > (most := len(usable[rarest])):
+        outside = " outside the validation split" if data.validation else ""
+        raise UserError(
+            f"--data.labels-per-class is {wanted}, but class {source.classes[rarest]!r} has only "
+            f'{most} labelled examples{outside}.\nUse {most} or fewer, or "all".'
+        )
+    for rows in usable:
+        shown[rows[:wanted]] = True
+    return shown, held_out
+
+
+def _scorable(split: Split) -> Split | None:
+    labelled = split.y != UNLABELLED
+    return split.take(labelled) if labelled.any() else None
+
+
+def _fingerprint(source: Source) -> str:
+    digest = hashlib.sha256()
+    for split in filter(None, (source.train, source.test)):
+        digest.update(split.x.data)
+        digest.update(split.y.data)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,117 @@
+"""The layers that the networks share. Maps are (height, width, batch, channels), as in `ops`."""
+
+import math
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxssl import ops
+from jaxssl.errors import UserError
+from jaxssl.ops import Maps, Padding
+
+OneHot = Float[Array, "n classes"]
+STATISTICS = "batch_stats"
+
+
+def scaled(features: int, width: float) -> int:
+    """A layer's size under a network's width setting; a multiple of 8 unless the width is 1."""
+    return features if width == 1 else max(8, round(features * width / 8) * 8)
+
+
+def require_images(network: nn.Module, shape: tuple[int, ...]) -> None:
+    """Refuse rows of features where a network needs images."""
+    if len(shape) != 3:
+        raise UserError(
+            f"{type(network).__name__} needs images, but each example has shape {shape}.\n"
+            "Use a config with perceptrons, such as moons_etgan."
+        )
+
+
+def to_maps(images: Float[Array, "n height width channels"]) -> Maps:
+    """From the layout of images to that of feature maps."""
+    return jnp.moveaxis(images, 0, 2)
+
+
+def global_mean(x: Maps) -> Float[Array, "n channels"]:
+    """Average over space."""
+    return x.mean(axis=(0, 1), dtype=jnp.float32).astype(x.dtype)
+
+
+class BatchNorm(nn.Module):
+    """Batch normalisation, optionally followed by 2x2 max pooling.
+
+    Given `batch_stats`, it uses them. Otherwise it uses the batch's own, and returns them if
+    that collection is mutable. So a pass can be repeated with its statistics held fixed, and no
+    pass changes stored statistics by accident.
+    """
+
+    pool: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        if self.has_variable(STATISTICS, "mean"):
+            mean, variance = (self.get_variable(STATISTICS, name) for name in ("mean", "variance"))
+        else:
+            mean, variance = ops.moments(x)
+            if self.is_mutable_collection(STATISTICS):
+                self.put_variable(STATISTICS, "mean", mean)
+                self.put_variable(STATISTICS, "variance", variance)
+        scale = self.param("scale", nn.initializers.ones, mean.shape) * lax.rsqrt(variance + 1e-5)
+        shift = self.param("bias", nn.initializers.zeros, mean.shape) - mean * scale
+        return ops.scale_and_pool(x, scale, shift, pool=self.pool)
+
+
+class Linear(nn.Module):
+    """A dense layer, or a convolution if `size` is set; optionally weight-normalised.
+
+    With `labels`, it acts as if the one-hot label were joined to the input as constant channels.
+    """
+
+    features: int
+    size: int | None = None
+    stride: int = 1
+    padding: Padding = "SAME"
+    transpose: bool = False  # Doubles the sides of the map.
+    bias: bool = True
+    weight_norm: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array, labels: OneHot | None = None) -> Array:
+        inputs = x.shape[-1]
+        window = () if self.size is None else (self.size, self.size)
+        classes = 0 if labels is None else labels.shape[1]
+        shape = (*window, inputs + classes, self.features)
+        kernel = self.param("kernel", _fan_in_uniform, shape)
+        if labels is None:
+            y = self._product(x, kernel)
+        elif self.size is None:
+            y = self._product(jnp.concatenate([x, labels.astype(x.dtype)], axis=1), kernel)
+        else:
+            # Constant channels add a pattern that depends on the label alone. Computing it
+            # apart keeps the channel count of the large product aligned.
+            y = self._product(x, kernel[:, :, :inputs])
+            taps = jnp.einsum("nk,ijko->ijno", labels, kernel[:, :, inputs:])
+            ones = jnp.ones((*x.shape[:2], 1, 1), x.dtype)
+            y += self._product(ones, taps.reshape(*window, 1, -1)).reshape(y.shape)
+        if self.weight_norm:
+            gain = self.param("gain", nn.initializers.constant(math.sqrt(2)), (self.features,))
+            squares = jnp.square(kernel).reshape(-1, self.features).sum(axis=0)
+            y *= (gain * lax.rsqrt(squares)).astype(y.dtype)
+        if self.bias:
+            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(y.dtype)
+        return y
+
+    def _product(self, x: Array, kernel: Array) -> Array:
+        if self.size is None:
+            return x @ kernel.astype(x.dtype)
+        if self.transpose:
+            return ops.conv_transpose(x, kernel)
+        return ops.conv(x, kernel, stride=self.stride, padding=self.padding)
+
+
+def _fan_in_uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    """LeCun's uniform initialiser, on the generator that compiles quickly."""
+    limit = math.sqrt(3 / math.prod(shape[:-1]))
+    return ops.Noise(key).uniform(shape, -limit, limit)

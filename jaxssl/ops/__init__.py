@@ -1,0 +1,22 @@
+"""Fast primitives, each with a plain twin. Only this package knows the back end.
+
+Feature maps are (height, width, batch, channels). With space in front, a transform over space
+moves long contiguous rows, and `(batch, channels)` arrays broadcast over a map as they are.
+"""
+
+from jaxssl.ops.backend import activation_dtype, plain
+from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose
+from jaxssl.ops.noise import Noise
+from jaxssl.ops.norm import moments, scale_and_pool
+
+__all__ = [
+    "Maps",
+    "Noise",
+    "Padding",
+    "activation_dtype",
+    "conv",
+    "conv_transpose",
+    "moments",
+    "plain",
+    "scale_and_pool",
+]

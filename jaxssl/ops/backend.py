@@ -1,0 +1,39 @@
+"""Choices that depend on the back end."""
+
+from contextlib import AbstractContextManager
+
+import jax
+
+# Part of jit's cache key, so a function traced with the fast ops is traced again under `plain`.
+_plain = jax.make_user_context(default_value=False)
+
+
+def plain() -> AbstractContextManager[None]:
+    """Trace with the plain twin of every op, as exports and comparisons need."""
+    return _plain(True)
+
+
+def on_cpu() -> bool:
+    """Whether JAX computes on the host."""
+    return jax.default_backend() == "cpu"
+
+
+def use_cpu_ops() -> bool:
+    """Whether to trace the ops tuned for XLA's CPU back end."""
+    return on_cpu() and not _plain.value
+
+
+def activation_dtype(precision: str) -> str:
+    """Resolve "auto". On a CPU, Winograd in float32 beats any bfloat16 convolution of XLA's."""
+    if precision != "auto":
+        return precision
+    return "float32" if on_cpu() else "bfloat16"
+
+
+def seal(x: jax.Array) -> jax.Array:
+    """Stop XLA from fusing across `x`, in the backward pass too.
+
+    A CPU loop that has a reshape or a window fused into it finds each channel by division and
+    is not vectorised. This costs nothing where the array has to be written out anyway.
+    """
+    return jax.lax.optimization_barrier(x)

@@ -1,0 +1,79 @@
+"""Convolution and transposed convolution.
+
+On the CPU both are built from matrix products. They are faster than `lax.conv` there, whose
+gradient also slows down a hundredfold inside a compiled loop.
+"""
+
+from typing import Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxssl.errors import UserError
+from jaxssl.ops.backend import seal, use_cpu_ops
+from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
+from jaxssl.ops.winograd import winograd
+
+Maps = Float[Array, "height width n channels"]
+Kernel = Float[Array, "size size inputs outputs"]
+Padding = Literal["SAME", "VALID"]
+
+_LAYOUT = ("HWNC", "HWIO", "HWNC")
+_FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
+
+
+def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
+    """Cross-correlate. "SAME" puts `size // 2` zeros on every side, whatever the stride."""
+    size, _, inputs, outputs = kernel.shape
+    pad = size // 2 if padding == "SAME" else 0
+    if min(x.shape[:2]) + 2 * pad < size:
+        raise UserError(
+            f"the images are too small for this network: a {size}x{size} layer gets a map of "
+            f"{x.shape[0]}x{x.shape[1]}.\nUse larger images, or the digits_etgan config."
+        )
+    kernel = kernel.astype(x.dtype)
+    if not use_cpu_ops():
+        return lax.conv_general_dilated(
+            x, kernel, (stride, stride), [(pad, pad)] * 2, dimension_numbers=_LAYOUT
+        )
+    if size == 1:
+        return x[::stride, ::stride] @ kernel[0, 0]
+    if size == 3 and stride == 1 and inputs >= _FEW_CHANNELS and x.dtype == jnp.float32:
+        return winograd(x, kernel, pad)
+    windows = [_patches(side, size, stride, pad) for side in x.shape[:2]]
+    if inputs < _FEW_CHANNELS:  # Keep the batch as the contiguous axis while copying patches.
+        patches = jnp.einsum("ijhwcn->hijcwn", unfold(x.swapaxes(2, 3), *windows))
+        rows, *_, columns, n = patches.shape
+        # One product per row: without a batch axis, XLA copies both operands of the kernel's
+        # gradient into transposed form.
+        kernels = jnp.broadcast_to(kernel, (rows, *kernel.shape)).reshape(rows, -1, outputs)
+        y = jnp.einsum("hkp,hko->hpo", patches.reshape(rows, -1, columns * n), kernels)
+        return seal(y.reshape(rows, columns, n, outputs))
+    return jnp.einsum("ijhwnc,ijco->hwno", unfold(x, *windows), kernel)
+
+
+def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
+    """Double both sides: the transpose of a stride-2 "SAME" `conv` with an odd kernel."""
+    size = len(kernel)
+    pad = size // 2
+    kernel = kernel.astype(x.dtype)
+    if not use_cpu_ops():
+        return lax.conv_general_dilated(
+            x,
+            kernel[::-1, ::-1],
+            window_strides=(1, 1),
+            padding=[(pad, pad + 1)] * 2,
+            lhs_dilation=(2, 2),
+            dimension_numbers=_LAYOUT,
+        )
+    windows = [_patches(2 * side, size, 2, pad) for side in x.shape[:2]]
+    return fold(jnp.einsum("hwnc,ijco->ijhwno", x, kernel), *windows)
+
+
+def _patches(side: int, size: int, stride: int, pad: int) -> Windows:
+    count = (side + 2 * pad - size) // stride + 1
+    return Windows(
+        matrix=as_matrix(np.eye(size)), size=side, count=count, stride=stride, before=pad
+    )

@@ -1,0 +1,116 @@
+"""The run folder: claiming it, and deciding whether a command continues the run in it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.config.stored import differences, to_json
+from jaxssl.data.dataset import Description
+from jaxssl.errors import UserError, writing
+
+FORMAT_VERSION = 1
+CONFIG, METRICS, SUMMARY = "config.json", "metrics.jsonl", "summary.json"
+FIGURES = CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
+
+# None of these changes the result. The fingerprint stands in for where and how data is stored.
+_MAY_CHANGE = {
+    "log-every",
+    "save-every",
+    "data.feed",
+    "data.source",
+    "data.layout",
+    "dataset.pixel-range",
+}
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one move, so that it is never seen half written."""
+    draft = path.with_name(f".{path.name}.tmp")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: dict[str, Any]) -> None:
+    """Write a JSON file whole."""
+    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file of a run folder."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"cannot read {path}: {error}\nCheck that this is a run folder.") from None
+
+
+def read_config(workdir: Path) -> dict[str, Any]:
+    """The stored experiment, with the description of its data under "dataset"."""
+    stored = read_json(workdir / CONFIG)
+    version = stored.pop("format_version", None) if isinstance(stored, dict) else None
+    if version is None:
+        raise UserError(f"{workdir / CONFIG} was not written by jaxssl.\nChoose another folder.")
+    if version != FORMAT_VERSION:
+        raise UserError(
+            f"{workdir} has run format {version}, but this jaxssl reads up to {FORMAT_VERSION}.\n"
+            "Upgrade jaxssl."
+        )
+    return stored
+
+
+@contextmanager
+def claim(workdir: Path, experiment: Experiment, description: Description) -> Iterator[list[str]]:
+    """Hold the folder for this experiment, or refuse and leave it alone. Gives notes to show."""
+    settings = to_json(experiment) | {"dataset": to_json(description)}
+    lock = FileLock(workdir / ".lock", blocking=False)
+    with writing(workdir):
+        workdir.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(
+                f"another process is training in {workdir}.\nWait, or pass another --workdir."
+            ) from None
+    try:
+        notes = _check(workdir, settings)
+        write_json(workdir / CONFIG, {"format_version": FORMAT_VERSION} | settings)
+        yield notes
+    finally:
+        lock.release()
+
+
+def _check(workdir: Path, settings: dict[str, Any]) -> list[str]:
+    if not (workdir / CONFIG).exists():
+        for pattern in (METRICS, SUMMARY, "checkpoints", "tensorboard", *FIGURES):
+            if (workdir / pattern).exists():
+                raise UserError(
+                    f"{workdir} holds {pattern} but no {CONFIG}, so it is not a run to resume.\n"
+                    "Pass another --workdir."
+                )
+        return []
+    changes = differences(read_config(workdir), settings)
+    notes = []
+    if "steps" in changes and changes["steps"][0] < changes["steps"][1]:
+        old, new = changes.pop("steps")
+        notes.append(f"Extending from {old} to {new} steps. Schedules move with the length.")
+    if changes.keys() - _MAY_CHANGE:
+        if "dataset.fingerprint" in changes:
+            changes["contents of the data"] = changes.pop("dataset.fingerprint")
+        rows = "".join(f"  {name}: was {old}, now {new}\n" for name, (old, new) in changes.items())
+        raise UserError(
+            f"{workdir} holds a run with other settings:\n{rows}"
+            "Restore them to resume it, or pass another --workdir."
+        )
+    return notes

@@ -1,0 +1,186 @@
+"""The training loop. It never asks which method it has."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.dataset import Dataset, load_dataset
+from jaxssl.data.feeds import Feed
+from jaxssl.data.tasks import score
+from jaxssl.errors import Stopped, UserError
+from jaxssl.methods.players import count_parameters
+from jaxssl.train.checkpoints import Checkpoints, Clock
+from jaxssl.train.display import Display
+from jaxssl.train.folder import SUMMARY, claim, read_json, write_json
+from jaxssl.train.logs import Log, Row
+from jaxssl.train.model import Model
+from jaxssl.train.program import Program
+from jaxssl.train.signals import stop_requests
+from jaxssl.train.stepping import Stepper
+
+_ROWS, _SAVES, _SAVE_SECONDS = 200, 5, 600
+_SETTLED_SECONDS = 10  # Of training, after which the rate is good enough for a forecast.
+
+
+class Result(NamedTuple):
+    """A finished run."""
+
+    model: Model
+    dataset: Dataset
+    summary: dict[str, Any]
+
+
+def prepare(experiment: Experiment) -> tuple[Dataset, Feed, Program]:
+    """Load the data and check it against the method. Nothing compiles yet."""
+    method, dataset = experiment.method, load_dataset(experiment.data, experiment.seed)
+    setup = experiment.setup(dataset.description)
+    feed = Feed(dataset.train, method.streams(setup.batch), experiment.seed, experiment.data.feed)
+    return dataset, feed, Program(experiment, setup, feed.reference(method.reference_size()))
+
+
+def train(experiment: Experiment, workdir: str | Path) -> Result:
+    """Train in `workdir`, going on from its newest checkpoint if it has one."""
+    run = _Run(experiment, Path(workdir))
+    with claim(run.workdir, experiment, run.dataset.description) as notes:
+        for note in notes:
+            run.display.say(note)
+        return run.complete()
+
+
+class _Run:
+    """One start of a run."""
+
+    def __init__(self, experiment: Experiment, workdir: Path) -> None:
+        self.began = time.perf_counter()
+        self.experiment, self.workdir = experiment, workdir
+        self.dataset, self.feed, self.program = prepare(experiment)
+        self.checkpoints, self.display = Checkpoints(workdir), Display(experiment)
+        self.earlier = Clock()  # The time that earlier starts took.
+        self.display.describe(self.dataset)
+
+    def complete(self) -> Result:
+        steps, path = self.experiment.steps, self.workdir / SUMMARY
+        start = max(self.checkpoints.steps(), default=0)
+        if start:
+            state, self.earlier = self.checkpoints.restore(start, self.program.abstract_state)
+            if start == steps and path.exists() and (summary := read_json(path))["steps"] == steps:
+                self.display.say(f"{self.workdir} has already finished its {steps} steps.")
+                return Result(self.model(state), self.dataset, summary)
+            self.display.say(f"Resuming {self.workdir} from step {start}.")
+        else:
+            self.display.say(f"Starting {self.workdir} from step 0 on {jax.default_backend()}.")
+            state = self.program.init()
+        stepper = Stepper(self.program, self.feed, state, start)
+        with closing(Log(self.workdir, start)) as log, self.display.bar:
+            self.loop(stepper, log)
+        summary = self.summarise(stepper, start)
+        write_json(path, summary)
+        return Result(self.model(stepper.state), self.dataset, summary)
+
+    def loop(self, stepper: Stepper, log: Log) -> None:
+        steps, start = self.experiment.steps, stepper.step
+        log_every = self.experiment.log_every or max(1, steps // _ROWS)
+        save_every = self.experiment.save_every or max(1, steps // _SAVES)
+        saved_at, advised = time.monotonic(), False
+        with stop_requests() as signals:
+            while stepper.step < steps:
+                first = stepper.step + 1
+                due = min(steps, (stepper.step // save_every + 1) * save_every)
+                metrics = stepper.dispatch(due)
+                self.require_finite(metrics, first)
+                rows: dict[int, Row] = {
+                    step: {"step": step} | {k: float(v[step - first]) for k, v in metrics.items()}
+                    for step in range(first, stepper.step + 1)
+                    if step % log_every == 0 or step in (due, steps)
+                }
+                self.display.update(stepper.step, (stepper.step - start) / stepper.seconds)
+                if not advised and stepper.seconds > _SETTLED_SECONDS:
+                    self.display.advise(stepper.step, stepper.latest_rate)
+                    advised = True
+                stopping = bool(signals) and stepper.step < steps
+                saving = (
+                    stopping or stepper.step == due or time.monotonic() > saved_at + _SAVE_SECONDS
+                )
+                if saving:
+                    self.finish(stepper)
+                if stepper.step == due:
+                    rows[due] |= self.validate(stepper)
+                log.write(list(rows.values()))  # Before the save, so that a kill leaves no gap.
+                if saving:
+                    self.checkpoints.save(stepper.step, stepper.state, self.clock(stepper))
+                    saved_at = time.monotonic()
+                if signals and saving:
+                    raise Stopped(
+                        f"stopped, and saved step {stepper.step} of {steps} in {self.workdir}.\n"
+                        "Run the same command to resume.",
+                        signals[0],
+                    )
+
+    def finish(self, stepper: Stepper) -> None:
+        stepper.state, broken = self.program.finish(stepper.state)
+        if broken:
+            raise self.diverged(stepper.step, broken[:1])
+
+    def validate(self, stepper: Stepper) -> Row:
+        scores = self.scores(stepper, "validation")
+        if scores:
+            error = scores["validation_error"]
+            self.display.say(f"step {stepper.step}: validation error {error:.2f} %")
+        return scores
+
+    def require_finite(self, metrics: dict[str, np.ndarray], first: int) -> None:
+        broken = {name: ~np.isfinite(values) for name, values in metrics.items()}
+        if places := [int(mask.argmax()) for mask in broken.values() if mask.any()]:
+            place = min(places)
+            raise self.diverged(first + place, [name for name in broken if broken[name][place]])
+
+    def diverged(self, step: int, names: list[str]) -> UserError:
+        saved = self.checkpoints.steps()
+        kept = f"The last finite checkpoint is step {saved[-1]}." if saved else "Nothing was saved."
+        return UserError(
+            f"NaN or infinity at step {step} in {', '.join(names)}. {kept}\n"
+            "Lower the learning rate or that term's weight, in another --workdir."
+        )
+
+    def model(self, state: Any) -> Model:
+        return Model(self.experiment.method, state, self.dataset.description)
+
+    def scores(self, stepper: Stepper, name: str) -> Row:
+        split = getattr(self.dataset, name)
+        scores = score(self.model(stepper.state).probabilities, split) if split else {}
+        return {f"{name}_{measure}": value for measure, value in scores.items()}
+
+    def clock(self, stepper: Stepper) -> Clock:
+        return Clock(
+            training=self.earlier.training + stepper.seconds,
+            compiling=self.earlier.compiling + self.program.compile_seconds,
+            wall=self.earlier.wall + time.perf_counter() - self.began,
+        )
+
+    def summarise(self, stepper: Stepper, resumed_from: int) -> dict[str, Any]:
+        """The test set is scored here alone: once, on the final model."""
+        scores = self.scores(stepper, "test") | self.scores(stepper, "validation")
+        clock, test = self.clock(stepper), self.dataset.test
+        return {
+            "method": self.experiment.method.name,
+            "steps": stepper.step,
+            "seed": self.experiment.seed,
+            "n_labelled": self.dataset.num_labelled,
+            "n_test": len(test.y) if test else 0,
+            "test_error": None,
+            **scores,
+            "steps_per_second": stepper.step / clock.training,
+            "compile_seconds": clock.compiling,
+            "wall_seconds": clock.wall,
+            "n_parameters": count_parameters(stepper.state),
+            "n_devices": 1,
+            "device": jax.devices()[0].device_kind,
+            "feed": self.feed.kind,
+            "jax_version": jax.__version__,
+            "resumed_from": resumed_from,
+        }

@@ -1,0 +1,135 @@
+"""A method's pure functions, compiled for one run."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.augment import Augment
+from jaxssl.data.feeds import Block, take_batch
+from jaxssl.methods.base import Method, State
+from jaxssl.types import Examples, Key, Metrics, Setup
+
+_INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
+
+
+def _reference(block: Block) -> Examples:
+    return take_batch(jax.random.key(0), block, jnp.int32(0), Augment())["reference"]
+
+
+def _init(method: Method, setup: Setup, key: Key, reference: Block) -> State:
+    return method.init(jax.random.fold_in(key, _INIT), setup, _reference(reference))
+
+
+def _finish(method: Method, state: State, key: Key, reference: Block) -> tuple[State, Array]:
+    state = method.finish(jax.random.fold_in(key, _FINISH), state, _reference(reference))
+    return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)])
+
+
+def _advance(
+    method: Method,
+    augment: Augment,
+    state: State,
+    key: Key,
+    block: Block,
+    start: Array,
+    stop: Array,
+    steps: Array,
+) -> tuple[State, Metrics]:
+    """Steps `start` to `stop` of `steps`, all within one block; metrics by place in the block.
+
+    The bounds, the seed and the run's length are arguments, so one compilation serves them all,
+    and the result does not depend on where dispatches are cut.
+    """
+    length = len(jax.tree.leaves(block.picks)[0])
+
+    @jax.jit  # Traced once, for the shapes of the metrics and for the loop.
+    def one(step: Array, state: State) -> tuple[State, Metrics]:
+        data_key, step_key = (
+            jax.random.fold_in(jax.random.fold_in(key, use), step) for use in (_DATA, _STEP)
+        )
+        batch = take_batch(data_key, block, step % length, augment)
+        return method.step(step_key, state, batch, step / steps)
+
+    def body(step: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
+        state, metrics = one(step, carry[0])
+        return state, {
+            name: log.at[step % length].set(metrics[name]) for name, log in carry[1].items()
+        }
+
+    logs = {name: jnp.zeros(length) for name in one.eval_shape(start, state)[1]}
+    return jax.lax.fori_loop(start, stop, body, (state, logs))
+
+
+class Program:
+    """Compiles each function at its first use, and keeps count of the time that this takes."""
+
+    def __init__(self, experiment: Experiment, setup: Setup, reference: Block) -> None:
+        self._experiment, self._reference = experiment, reference
+        self._key = jax.random.key(experiment.seed)
+        self._init = jax.jit(partial(_init, experiment.method, setup))
+        self._phases = {
+            math.ceil(fraction * experiment.steps): method
+            for fraction, method in sorted(experiment.method.phases().items())
+        }
+        self._compiled: dict[Any, Any] = {}
+        self.compile_seconds = 0.0
+        # Tracing also refuses data that does not fit the networks, before anything compiles.
+        self.abstract_state = self._init.eval_shape(self._key, reference)
+
+    def init(self) -> State:
+        """The state at step 0."""
+        return self._compile("init", self._init, self._key, self._reference)(
+            self._key, self._reference
+        )
+
+    def finish(self, state: State) -> tuple[State, list[str]]:
+        """The state ready to save and use, and the names of its arrays that are not finite."""
+        function = jax.jit(partial(_finish, self._experiment.method), donate_argnums=0)
+        arguments = state, self._key, self._reference
+        state, finite = self._compile("finish", function, *arguments)(*arguments)
+        paths = [path for path, _ in jax.tree.leaves_with_path(state)]
+        broken = np.flatnonzero(~np.asarray(finite))
+        return state, [jax.tree_util.keystr(paths[i], simple=True, separator=".") for i in broken]
+
+    def phase_end(self, step: int) -> int:
+        """The first step after `step` that needs another compiled step, or the run's end."""
+        return min((s for s in self._phases if s > step), default=self._experiment.steps)
+
+    def stepper(
+        self, step: int, state: State, block: Block
+    ) -> Callable[[State, Block, int, int], tuple[State, dict[str, np.ndarray]]]:
+        """The function that runs steps `start` to `stop` of this phase. It donates the state."""
+        phase = max(start for start in self._phases if start <= step)
+        function = partial(_advance, self._phases[phase], self._experiment.data.augment)
+
+        def arguments(state: State, block: Block, start: int, stop: int) -> tuple[Any, ...]:
+            return state, self._key, block, *np.int32([start, stop, self._experiment.steps])
+
+        jitted = jax.jit(function, donate_argnums=0)
+        compiled = self._compile(phase, jitted, *arguments(state, block, step, step))
+
+        def advance(
+            state: State, block: Block, start: int, stop: int
+        ) -> tuple[State, dict[str, np.ndarray]]:
+            state, logs = compiled(*arguments(state, block, start, stop))
+            places = np.arange(start, stop)
+            return state, {
+                name: log.take(places, mode="wrap") for name, log in jax.device_get(logs).items()
+            }
+
+        return advance
+
+    def _compile(self, name: str | int, jitted: Any, *arguments: Any) -> Any:
+        if name not in self._compiled:
+            began = time.perf_counter()
+            self._compiled[name] = jitted.lower(*arguments).compile()
+            self.compile_seconds += time.perf_counter() - began
+        return self._compiled[name]

@@ -1,0 +1,54 @@
+"""The values that pass between data, methods and the loop."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import jax
+from jaxtyping import Array, Float, Int
+
+from jaxssl.errors import require_range
+
+Key = jax.Array
+Metrics = dict[str, jax.Array]
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSizes:
+    """Examples in one step."""
+
+    labelled: int = 32
+    unlabelled: int = 128
+    generated: int = 100
+
+    def __post_init__(self) -> None:
+        require_range(self, "labelled", "unlabelled", "generated", low=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a method must know of its run when it is compiled."""
+
+    shape: tuple[int, ...]  # Of one example: (height, width, channels) or (features,).
+    num_classes: int
+    batch: BatchSizes
+    dtype: str = "float32"  # Of activations. Weights, statistics and losses stay float32.
+
+
+class Stream(NamedTuple):
+    """A batch that a method wants at every step. Each stream has a shuffle of its own."""
+
+    pool: Literal["labelled", "all"]
+    size: int
+
+
+class Examples(NamedTuple):
+    """Training examples. Pixels lie in [0, 1]."""
+
+    x: Float[Array, "n ..."]
+    augmented: Float[Array, "n ..."]
+    y: Int[Array, " n"]  # UNLABELLED wherever the label draw hid the label.
+    row: Int[Array, " n"]  # Position in the training set, for per-example tables.
+
+
+Batch = dict[str, Examples]
