@@ -18,10 +18,10 @@ from jaxssl.types import BatchSizes
 def build() -> Experiment:
     return Experiment(
         method=EnhancedTGAN(
-            generator=MlpGenerator(),
+            generator=MlpGenerator(offset=-2.0),
             discriminator=MlpDiscriminator(),
             classifier=ConvClassifier(plan="mnist", slope=0.0),
-            weights=Weights(balance=1.0),
+            weights=Weights(balance=1.0, real_labelled=0.02, real_pseudo=0.98),
             generator_optimiser=Adam(rate=1e-3, beta1=0.5),
             discriminator_optimiser=Adam(rate=1e-3, beta1=0.5),
             vat_radius=2.0,

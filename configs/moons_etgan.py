@@ -18,9 +18,11 @@ def build() -> Experiment:
     return Experiment(
         method=EnhancedTGAN(
             generator=MlpGenerator(hidden=(64, 64), activation="relu"),
-            discriminator=MlpDiscriminator(hidden=(64, 64, 64), input_noise=0.02, hidden_noise=0.0),
+            discriminator=MlpDiscriminator(
+                hidden=(64, 64, 64), input_noise=0.02, hidden_noise=0.0, learn_gain=True
+            ),
             classifier=MlpClassifier(hidden=(64, 64), batch_norm=False),
-            weights=Weights(balance=1.0, feature=0.01),
+            weights=Weights(balance=1.0, feature=0.01, real_labelled=0.05, real_pseudo=0.95),
             generator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.5),
             discriminator_optimiser=Adam(rate=2e-3, beta1=0.5),
             latent_size=8,

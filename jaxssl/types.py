@@ -40,13 +40,14 @@ class Stream(NamedTuple):
 
     pool: Literal["labelled", "all"]
     size: int
+    views: int = 1  # Independent augmentations of each example.
 
 
 class Examples(NamedTuple):
     """Training examples. Pixels lie in [0, 1]."""
 
     x: Float[Array, "n ..."]
-    augmented: Float[Array, "n ..."]
+    views: Float[Array, "views n ..."]  # Augmented.
     y: Int[Array, " n"]  # UNLABELLED wherever the label draw hid the label.
     row: Int[Array, " n"]  # Position in the training set, for per-example tables.
 

@@ -29,6 +29,12 @@ class Experiment:
     """Steps between checkpoints. None gives five a run. One is also saved every 10 minutes."""
 
     def __post_init__(self) -> None:
+        wanted = [name for name in vars(Method) if not name.startswith("_")]
+        if missing := [name for name in wanted if not hasattr(self.method, name)]:
+            raise UserError(
+                f"{type(self.method).__name__} is not a method: it lacks {', '.join(missing)}.\n"
+                "See jaxssl.methods.base.Method."
+            )
         require_range(self, "steps", low=1, high=2**31)
         require_range(self, "seed", low=0, high=2**32)
         given = [name for name in ("log_every", "save_every") if getattr(self, name) is not None]

@@ -46,10 +46,14 @@ class Augment:
         """Whether it changes anything."""
         return self != Augment(border=self.border)
 
+    @property
+    def warps(self) -> bool:
+        """Whether it interpolates between pixels."""
+        return bool(self.rotate or self.stretch or self.shear or self.elastic or self.shift % 1)
+
     def __call__(self, key: Key, x: Images) -> Images:
         if not self.active:
             return x
-        warps = bool(self.rotate or self.stretch or self.shear or self.elastic or self.shift % 1)
         n, height, width, _ = x.shape
         noise = ops.Noise(key)
 
@@ -61,7 +65,7 @@ class Augment:
         columns = np.arange(width, dtype=np.float32) - centre[1] + jnp.zeros((n, height, 1))
         if self.flip:
             columns *= jnp.sign(draw(1))
-        if warps:
+        if self.warps:
             rows, columns = rows * (1 + draw(self.stretch)), columns * (1 + draw(self.stretch))
             columns += rows * draw(self.shear)
             angle = draw(math.radians(self.rotate))
@@ -72,10 +76,10 @@ class Augment:
             knots = noise.uniform((n, 2, _KNOTS, _KNOTS), -self.elastic, self.elastic)
             where += jax.image.resize(knots, where.shape, "cubic")
         # Whole shifts come from rounding; the extra half makes the largest as likely as the rest.
-        reach = self.shift if warps else self.shift + 0.499
+        reach = self.shift if self.warps else self.shift + 0.499
         where += noise.uniform((n, 2, 1, 1), -reach, reach)
 
         def read(plane: Array, where: Array) -> Array:
-            return map_coordinates(plane, list(where), order=int(warps), mode=self.border)
+            return map_coordinates(plane, list(where), order=int(self.warps), mode=self.border)
 
         return jax.vmap(jax.vmap(read, (2, None), 2))(x, where)

@@ -46,14 +46,30 @@ def to_float(x: ArrayLike) -> Array:
     return x.astype(jnp.float32) / 255 if x.dtype == jnp.uint8 else x
 
 
-def take_batch(key: Key, block: Block, offset: Int[Array, ""], augment: Augment) -> Batch:
+def take_batch(
+    key: Key, block: Block, offset: Int[Array, ""], streams: dict[str, Stream], augment: Augment
+) -> Batch:
     """The batch of one step of the block. Runs on the device."""
     batch = {}
-    for i, (name, picks) in enumerate(sorted(block.picks.items())):
-        position, y, row = (jnp.asarray(column)[offset] for column in picks)
+    for i, (name, stream) in enumerate(streams.items()):
+        position, y, row = (jnp.asarray(column)[offset] for column in block.picks[name])
         x = to_float(jnp.asarray(block.table)[position])
-        batch[name] = Examples(x, augment(jax.random.fold_in(key, i), x), y, row)
+        views = augment(jax.random.fold_in(key, i), jnp.concatenate([x] * stream.views))
+        batch[name] = Examples(x, views.reshape(-1, *x.shape), y, row)
     return batch
+
+
+class Reference(NamedTuple):
+    """Training examples for a method's `init` and `finish`, kept compact until they are used."""
+
+    x: ArrayLike
+    y: ArrayLike
+    row: ArrayLike
+
+    def examples(self) -> Examples:
+        """Scaled, with one view that is not augmented."""
+        x = to_float(self.x)
+        return Examples(x, x[None], jnp.asarray(self.y), jnp.asarray(self.row))
 
 
 class Shuffle:
@@ -87,10 +103,11 @@ class Feed:
         if self.kind == "stream":
             import_tensorflow()
 
-    def reference(self, size: int) -> Block:
-        """A fixed random sample of the training set, as a block of one step."""
-        rows = Shuffle(self._pools["all"], self._seed, "reference").rows(0, len(self._train.y))
-        return self._gathered({"reference": rows[None, :size]})
+    def reference(self, size: int) -> Reference:
+        """A fixed random sample of the training set."""
+        everything = self._pools["all"]
+        rows = Shuffle(everything, self._seed, "reference").rows(0, min(size, len(everything)))
+        return Reference(self._train.x[rows], self._train.y[rows], rows)
 
     def blocks(self, start: int) -> Iterator[Block]:
         """The block that holds step `start`, and all after it."""

@@ -3,7 +3,7 @@
 from jaxssl.methods.etgan import EnhancedTGAN, Weights
 from jaxssl.methods.players import Adam
 
-METHODS = {method.name: method for method in (EnhancedTGAN,)}
-SETTINGS = (*METHODS.values(), Adam, Weights)  # What config.json may name.
+METHODS = (EnhancedTGAN,)
+SETTINGS = (*METHODS, Adam, Weights)  # What config.json may name.
 
 __all__ = ["METHODS", "SETTINGS", "Adam", "EnhancedTGAN", "Weights"]

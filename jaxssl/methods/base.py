@@ -1,6 +1,6 @@
 """What the loop asks of a method."""
 
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from jaxtyping import Array, Float, Int
 
@@ -9,13 +9,15 @@ from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Strea
 State = Any  # One pytree of arrays: every player, optimiser, average and table.
 
 
+@runtime_checkable
 class Method(Protocol):
     """A frozen dataclass of hyperparameters whose functions are pure.
 
     Arrays live in the state. `jit`, data, keys and files belong to the loop.
     """
 
-    name: ClassVar[str]
+    def name(self) -> str:
+        """What summary.json calls it."""
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
         """The batches that `step` needs, by the names under which it gets them."""

@@ -6,7 +6,7 @@ input and key. XLA merges such passes into one, which tests/methods/test_etgan.p
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -41,8 +41,10 @@ _STATISTICS_BATCH, _STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 128, 512, 20_000
 class Weights:
     """The weight of every loss term. Zero removes a term and its computation."""
 
-    real: float = 1.0
-    """D, Eq. 11: labelled pairs, and the pseudo-labelled ones that count as real."""
+    real_labelled: float = 0.2
+    """D, Eq. 11: labelled pairs. With more, D memorises them and G collapses onto them."""
+    real_pseudo: float = 0.8
+    """D: the pseudo-labelled pairs that count as real."""
     fake_generated: float = 0.5
     """D, Eq. 11: generated pairs."""
     fake_pseudo: float = 0.5
@@ -84,7 +86,7 @@ class State(struct.PyTreeNode):
     real_means: ClassMeans
     whitening: Whitening | None
 
-    def view(self, x: Array) -> Array:
+    def whiten(self, x: Array) -> Array:
         """An example as the classifiers see it. G and D work on plain pixels."""
         return x if self.whitening is None else self.whitening(x)
 
@@ -104,8 +106,6 @@ class Play(NamedTuple):
 class EnhancedTGAN:
     """A generator, a discriminator of pairs, and classifiers that teach each other."""
 
-    name: ClassVar[str] = "etgan"
-
     generator: nn.Module
     discriminator: nn.Module
     classifier: nn.Module
@@ -121,7 +121,7 @@ class EnhancedTGAN:
     whiten: bool = False
     """Whether the classifiers see ZCA-whitened examples."""
     pseudo_real: float = 0.5
-    """The share of the unlabelled batch that D takes as real, so that it cannot memorise."""
+    """The share of the unlabelled batch that D takes as real."""
     generated_from: float = 0.25
     """The fraction of the run after which generated examples train the classifiers."""
     entropy_ramp: float = 0.25
@@ -139,10 +139,13 @@ class EnhancedTGAN:
         require_range(self, "pseudo_real", "means_momentum", "average_decay", low=0, high=1)
         require_range(self, "generated_from", "entropy_ramp", low=0, high=1, closed=True)
 
+    def name(self) -> str:
+        return "etgan"
+
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
         return {
             "labelled": Stream("labelled", sizes.labelled),
-            "unlabelled": Stream("all", sizes.unlabelled),
+            "unlabelled": Stream("all", sizes.unlabelled, views=self.num_classifiers),
         }
 
     def reference_size(self) -> int:
@@ -193,29 +196,28 @@ class EnhancedTGAN:
 
     def update_discriminator(self, key: Key, state: State, play: Play) -> tuple[State, Metrics]:
         """Eq. 11."""
-        weights = self.weights
-        if not (weights.real or weights.fake_generated or weights.fake_pseudo):
-            return state, {}
-        labelled, unlabelled = play.labelled, play.unlabelled
+        weights, unlabelled = self.weights, play.unlabelled
         clean, _ = self._clean(state, state.classifiers.params, play)
         guess, cut = consensus(clean).argmax(axis=-1), self._real_count(play)
         generated = self._generate(state, state.generator.params, play.z, play.wanted)
         pairs = {
-            "real": (
-                jnp.concatenate([labelled.x, unlabelled.x[:cut]]),
-                jnp.concatenate([labelled.y, guess[:cut]]),
-            ),
+            "real_labelled": (play.labelled.x, play.labelled.y),
+            "real_pseudo": (unlabelled.x[:cut], guess[:cut]),
             "fake_generated": (generated, play.wanted),
             "fake_pseudo": (unlabelled.x[cut:], guess[cut:]),
         }
-        pairs = {name: pair for name, pair in pairs.items() if getattr(weights, name)}
+        pairs = {
+            name: pair for name, pair in pairs.items() if getattr(weights, name) and len(pair[1])
+        }
+        if not pairs:
+            return state, {}
         x, y = (jnp.concatenate(column) for column in zip(*pairs.values(), strict=True))
 
         def loss(params: Params) -> tuple[Scalar, Metrics]:
             logit, objective = self._judge(key, state, params, x, y), Objective("d", weights)
             for name, (_, labels) in pairs.items():
                 part, logit = jnp.split(logit, [len(labels)])
-                objective.add(name, (as_real if name == "real" else as_fake)(part).mean)
+                objective.add(name, (as_real if name.startswith("real") else as_fake)(part).mean)
             return objective.result()
 
         (_, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(state.discriminator.params)
@@ -228,7 +230,7 @@ class EnhancedTGAN:
         uses_generated = not self.generated_from and self._trains_generator()
 
         def loss(params: Params) -> tuple[Scalar, tuple[Metrics, Array]]:
-            logits, features = self._classify(labelled_key, state, params, play.labelled.augmented)
+            logits, features = self._classify(labelled_key, state, params, play.labelled.views[0])
             clean, statistics = self._clean(state, params, play)
 
             @cache
@@ -304,7 +306,7 @@ class EnhancedTGAN:
         """Measure the averaged weights' batch statistics, without dropout or augmentation."""
         setup, generator = state.setup, state.averaged_generator.params
         classifiers = state.averaged_classifiers.params
-        x = state.view(reference.x[:_STATISTICS_EXAMPLES]).astype(setup.dtype)
+        x = state.whiten(reference.x[:_STATISTICS_EXAMPLES]).astype(setup.dtype)
         z = self._latent(key, _STATISTICS_EXAMPLES).astype(setup.dtype)
         labels = jax.nn.one_hot(jnp.arange(len(z)) % setup.num_classes, setup.num_classes)
         return state.replace(
@@ -319,7 +321,7 @@ class EnhancedTGAN:
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
         """The consensus of the averaged classifiers."""
-        x = state.view(x)
+        x = state.whiten(x)
         members = zip(*state.averaged_classifiers, strict=True)
         logits = [self._member(None, state, p, x, fixed)[0].logits for p, fixed in members]
         return jnp.exp(consensus(jnp.stack(logits)))
@@ -358,25 +360,24 @@ class EnhancedTGAN:
 
     def _classify(self, key: Key, state: State, params: Params, x: Array) -> tuple[Array, Array]:
         """Every classifier's logits, and the first one's features."""
-        x, keys = state.view(x), jax.random.split(key, len(params))
+        x, keys = state.whiten(x), jax.random.split(key, len(params))
         outputs = [self._member(k, state, p, x)[0] for k, p in zip(keys, params, strict=True)]
         return jnp.stack([output.logits for output in outputs]), outputs[0].features
 
     def _clean(self, state: State, params: Params, play: Play) -> tuple[Array, list[Any]]:
-        """Every classifier's logits and batch statistics on the unlabelled batch."""
-        x = state.view(play.unlabelled.augmented)
-        passes = [
-            self._member(k, state, p, x) for k, p in zip(play.clean_keys, params, strict=True)
-        ]
+        """Every classifier's logits and batch statistics on its view of the unlabelled batch."""
+        members = zip(play.clean_keys, params, play.unlabelled.views, strict=True)
+        passes = [self._member(key, state, p, state.whiten(x)) for key, p, x in members]
         return jnp.stack([output.logits for output, _ in passes]), [fixed for _, fixed in passes]
 
     def _perturbed(
         self, key: Key, state: State, params: Params, statistics: list[Any], play: Play
     ) -> Array:
-        """Every classifier's logits on the unlabelled batch, moved in its own worst direction."""
-        x, noise = state.view(play.unlabelled.augmented), ops.Noise(key)
+        """The same logits after each view has moved in its classifier's worst direction."""
+        noise = ops.Noise(key)
 
-        def member(key: Key, params: Params, statistics: Any) -> Array:
+        def member(key: Key, params: Params, statistics: Any, view: Array) -> Array:
+            x = state.whiten(view)
             held = stop_gradient((params, statistics))  # Fixed statistics keep examples apart.
             direction = adversarial_direction(
                 lambda x: self._member(key, state, held[0], x, held[1])[0].logits,
@@ -386,7 +387,8 @@ class EnhancedTGAN:
             )
             return self._member(key, state, params, x + self.vat_radius * direction)[0].logits
 
-        return jnp.stack(list(map(member, play.clean_keys, params, statistics)))
+        views = play.unlabelled.views
+        return jnp.stack(list(map(member, play.clean_keys, params, statistics, views)))
 
 
 def _total(losses: Float[Array, "members n"]) -> Scalar:

@@ -22,6 +22,8 @@ class MlpDiscriminator(nn.Module):
     """Multiplies every hidden layer's size."""
     input_noise: float = 0.3
     hidden_noise: float = 0.5
+    learn_gain: bool = False
+    """Whether hidden layers may rescale. If so, they can outgrow the noise and overpower G."""
 
     def __post_init__(self) -> None:
         require_range(self, "width", low=0.001)
@@ -33,8 +35,9 @@ class MlpDiscriminator(nn.Module):
         noise = ops.Noise(key)
         x = noise.gaussian(x.reshape(len(x), -1), self.input_noise)
         for i, features in enumerate(self.hidden):
-            x = Linear(scaled(features, self.width), weight_norm=True, name=f"layer{i}")(x, labels)
-            x = noise.gaussian(nn.relu(x), self.hidden_noise)
+            size = scaled(features, self.width)
+            layer = Linear(size, weight_norm=True, learn_gain=self.learn_gain, name=f"layer{i}")
+            x = noise.gaussian(nn.relu(layer(x, labels)), self.hidden_noise)
         return _head(x, labels)
 
 

@@ -20,6 +20,8 @@ class MlpGenerator(nn.Module):
     width: float = 1.0
     """Multiplies every hidden layer's size."""
     activation: Literal["softplus", "relu"] = "softplus"
+    offset: float = 0.0
+    """Added before the sigmoid. A negative one starts G on dark images."""
 
     def __post_init__(self) -> None:
         require_range(self, "width", low=0.001)
@@ -31,7 +33,9 @@ class MlpGenerator(nn.Module):
         for i, features in enumerate(self.hidden):
             x = Linear(scaled(features, self.width), bias=False, name=f"layer{i}")(x, labels)
             x = activation(BatchNorm(name=f"norm{i}")(x))
-        x = Linear(math.prod(shape), name="head")(x, labels).astype(jnp.float32)
+        # Weight norm keeps the sigmoid from saturating in the first steps.
+        head = Linear(math.prod(shape), weight_norm=True, name="head")
+        x = head(x, labels).astype(jnp.float32) + self.offset
         return (nn.sigmoid(x) if len(shape) == 3 else x).reshape(-1, *shape)
 
 

@@ -76,6 +76,7 @@ class Linear(nn.Module):
     transpose: bool = False  # Doubles the sides of the map.
     bias: bool = True
     weight_norm: bool = False
+    learn_gain: bool = True  # Otherwise weight normalisation leaves every filter at length 1.
 
     @nn.compact
     def __call__(self, x: Array, labels: OneHot | None = None) -> Array:
@@ -96,9 +97,10 @@ class Linear(nn.Module):
             ones = jnp.ones((*x.shape[:2], 1, 1), x.dtype)
             y += self._product(ones, taps.reshape(*window, 1, -1)).reshape(y.shape)
         if self.weight_norm:
-            gain = self.param("gain", nn.initializers.constant(math.sqrt(2)), (self.features,))
-            squares = jnp.square(kernel).reshape(-1, self.features).sum(axis=0)
-            y *= (gain * lax.rsqrt(squares)).astype(y.dtype)
+            scale = lax.rsqrt(jnp.square(kernel).reshape(-1, self.features).sum(axis=0))
+            if self.learn_gain:
+                scale *= self.param("gain", nn.initializers.constant(math.sqrt(2)), scale.shape)
+            y *= scale.astype(y.dtype)
         if self.bias:
             y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(y.dtype)
         return y

@@ -167,7 +167,7 @@ class _Run:
         scores = self.scores(stepper, "test") | self.scores(stepper, "validation")
         clock, test = self.clock(stepper), self.dataset.test
         return {
-            "method": self.experiment.method.name,
+            "method": self.experiment.method.name(),
             "steps": stepper.step,
             "seed": self.experiment.seed,
             "n_labelled": self.dataset.num_labelled,

@@ -9,12 +9,11 @@ import numpy as np
 
 from jaxssl.config.stored import from_json
 from jaxssl.data.dataset import Description
-from jaxssl.data.feeds import to_float
+from jaxssl.data.feeds import Reference, to_float
 from jaxssl.errors import UserError
 from jaxssl.methods.base import Generative, Method, State
 from jaxssl.train.checkpoints import Checkpoints
 from jaxssl.train.folder import read_config
-from jaxssl.types import Examples
 
 _BATCH_VALUES, _LARGEST_BATCH = 2**18, 1024
 
@@ -53,7 +52,7 @@ class Model:
     def samples(self, per_class: int, seed: int = 0) -> np.ndarray:
         """(classes, per_class, ...), with pixels in [0, 1]. A column shares its noise vector."""
         if not isinstance(self.method, Generative):
-            raise UserError(f"{self.method.name} has no class-conditional generator to sample.")
+            raise UserError(f"{self.method.name()} has no class-conditional generator to sample.")
         labels = np.arange(len(self.description.classes))[:, None].repeat(per_class, axis=1)
         return np.asarray(_sample_rows(self.method, self.state, jax.random.key(seed), labels))
 
@@ -69,7 +68,7 @@ def load_model(workdir: str | Path, own_types: Iterable[type] = ()) -> Model:
     def init() -> State:
         x, y = jnp.zeros((2, *description.shape)), jnp.zeros(2, jnp.int32)
         setup = experiment.setup(description)
-        return experiment.method.init(jax.random.key(0), setup, Examples(x, x, y, y))
+        return experiment.method.init(jax.random.key(0), setup, Reference(x, y, y).examples())
 
     state, _ = checkpoints.restore(checkpoints.steps()[-1], jax.eval_shape(init))
     return Model(experiment.method, state, description)

@@ -12,30 +12,25 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxssl.config.experiment import Experiment
-from jaxssl.data.augment import Augment
-from jaxssl.data.feeds import Block, take_batch
+from jaxssl.data.feeds import Block, Reference, take_batch
 from jaxssl.methods.base import Method, State
-from jaxssl.types import Examples, Key, Metrics, Setup
+from jaxssl.types import Batch, Key, Metrics, Setup
 
 _INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
 
 
-def _reference(block: Block) -> Examples:
-    return take_batch(jax.random.key(0), block, jnp.int32(0), Augment())["reference"]
+def _init(method: Method, setup: Setup, key: Key, reference: Reference) -> State:
+    return method.init(jax.random.fold_in(key, _INIT), setup, reference.examples())
 
 
-def _init(method: Method, setup: Setup, key: Key, reference: Block) -> State:
-    return method.init(jax.random.fold_in(key, _INIT), setup, _reference(reference))
-
-
-def _finish(method: Method, state: State, key: Key, reference: Block) -> tuple[State, Array]:
-    state = method.finish(jax.random.fold_in(key, _FINISH), state, _reference(reference))
+def _finish(method: Method, state: State, key: Key, reference: Reference) -> tuple[State, Array]:
+    state = method.finish(jax.random.fold_in(key, _FINISH), state, reference.examples())
     return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)])
 
 
 def _advance(
     method: Method,
-    augment: Augment,
+    take: Callable[[Key, Block, Array], Batch],
     state: State,
     key: Key,
     block: Block,
@@ -55,7 +50,7 @@ def _advance(
         data_key, step_key = (
             jax.random.fold_in(jax.random.fold_in(key, use), step) for use in (_DATA, _STEP)
         )
-        batch = take_batch(data_key, block, step % length, augment)
+        batch = take(data_key, block, step % length)
         return method.step(step_key, state, batch, step / steps)
 
     def body(step: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
@@ -71,10 +66,12 @@ def _advance(
 class Program:
     """Compiles each function at its first use, and keeps count of the time that this takes."""
 
-    def __init__(self, experiment: Experiment, setup: Setup, reference: Block) -> None:
+    def __init__(self, experiment: Experiment, setup: Setup, reference: Reference) -> None:
         self._experiment, self._reference = experiment, reference
         self._key = jax.random.key(experiment.seed)
         self._init = jax.jit(partial(_init, experiment.method, setup))
+        streams = experiment.method.streams(setup.batch)
+        self._take = partial(take_batch, streams=streams, augment=experiment.data.augment)
         self._phases = {
             math.ceil(fraction * experiment.steps): method
             for fraction, method in sorted(experiment.method.phases().items())
@@ -108,7 +105,7 @@ class Program:
     ) -> Callable[[State, Block, int, int], tuple[State, dict[str, np.ndarray]]]:
         """The function that runs steps `start` to `stop` of this phase. It donates the state."""
         phase = max(start for start in self._phases if start <= step)
-        function = partial(_advance, self._phases[phase], self._experiment.data.augment)
+        function = partial(_advance, self._phases[phase], self._take)
 
         def arguments(state: State, block: Block, start: int, stop: int) -> tuple[Any, ...]:
             return state, self._key, block, *np.int32([start, stop, self._experiment.steps])

@@ -1,0 +1,1 @@
+"""Benchmarks and measured comparisons. Run them from a checkout, on a quiet machine."""

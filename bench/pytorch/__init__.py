@@ -1,0 +1,1 @@
+"""EnhancedTGAN's step in PyTorch: the same networks, batches, terms and number of passes."""

@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxssl import ops
+from jaxssl.methods import Adam, EnhancedTGAN, Weights
+from jaxssl.methods.players import Averaged, average
+
+KEY, HALF = jax.random.key(0), np.float32(0.5)
+TERMS = {
+    "d": ["real_labelled", "real_pseudo", "fake_generated", "fake_pseudo"],
+    "c": ["labelled", "generated", "entropy", "vat", "consistency", "adversarial", "balance"],
+    "g": ["fool", "feature", "semantic"],
+}
+
+
+@pytest.fixture(scope="module")
+def problem(small_problem):
+    return small_problem(EnhancedTGAN)[:3]
+
+
+@pytest.fixture(scope="module")
+def stepped(problem):
+    method, state, batch = problem
+    return jax.jit(method.step)(KEY, state, batch, HALF)
+
+
+@pytest.fixture(scope="module")
+def plain_step(problem):
+    method, state, batch = problem
+    with ops.plain():
+        return jax.jit(method.step).lower(KEY, state, batch, HALF).compile()
+
+
+def only(method, *names):
+    return replace(method, weights=Weights(**{n: float(n in names) for n in vars(method.weights)}))
+
+
+def test_every_term_has_a_weight_and_a_metric(problem, stepped):
+    weights, metrics = vars(problem[0].weights), stepped[1]
+    assert sorted(name for names in TERMS.values() for name in names) == sorted(weights)
+    for player, names in TERMS.items():
+        total = sum(weights[name] * metrics[f"{player}/{name}"] for name in names)
+        assert metrics[f"{player}/loss"] == pytest.approx(total, rel=1e-5)
+
+
+def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem, stepped, plain_step):
+    (fast, fast_metrics), (plain, metrics) = stepped, plain_step(KEY, *problem[1:], HALF)
+    chex.assert_trees_all_close(fast_metrics, metrics, rtol=2e-3)
+    for name in ("discriminator", "classifiers", "generator"):
+        # After one step, Adam's first moment is a multiple of the gradient.
+        a, b = (ravel(getattr(state, name).optimiser.mu) for state in (fast, plain))
+        assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
+
+
+def ravel(tree):
+    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
+
+
+def test_repeated_forward_passes_are_merged(plain_step):
+    # Convolutions for each classifier of 4 layers. Weight gradients need no first-layer input
+    # gradient. Labelled, generated, clean and perturbed: 11 each. VAT's products and G: 8 each.
+    assert plain_step.as_text().count(" convolution(") == 2 * (4 * 11 + 2 * 8)
+
+
+def test_a_weight_of_zero_removes_the_term_and_its_work(problem):
+    method, state, batch = problem
+    with ops.plain():
+        step = jax.jit(only(method, "labelled").step).lower(KEY, state, batch, HALF).compile()
+    after, metrics = step(KEY, state, batch, HALF)
+    assert set(metrics) == {"c/labelled", "c/loss"}
+    assert step.as_text().count(" convolution(") == 2 * 11
+    chex.assert_trees_all_equal(after.generator, state.generator)
+    chex.assert_trees_all_equal(after.discriminator, state.discriminator)
+
+
+def test_vat_compares_passes_with_the_same_dropout(problem):
+    method, state, batch = problem
+    still = replace(only(method, "vat"), vat_radius=0.0)
+    assert jax.jit(lambda: still.step(KEY, state, batch, HALF)[1])()["c/vat"] == pytest.approx(
+        0, abs=1e-6
+    )
+
+
+def test_generated_examples_reach_the_classifiers_in_the_second_phase(problem):
+    method, state, batch = problem
+    phases = replace(method, generated_from=0.25).phases()
+    terms = {at: jax.eval_shape(m.step, KEY, state, batch, HALF)[1] for at, m in phases.items()}
+    assert terms[0.25].keys() - terms[0.0].keys() == {"c/generated"}
+
+
+def test_labels_in_the_unlabelled_batch_are_not_read(problem, plain_step):
+    _, state, batch = problem
+    other = batch | {"unlabelled": batch["unlabelled"]._replace(y=batch["unlabelled"].y[::-1])}
+    chex.assert_trees_all_equal(*(plain_step(KEY, state, b, HALF) for b in (batch, other)))
+
+
+def test_the_classifiers_start_apart(problem):
+    first, second = problem[1].classifiers.params
+    assert (first["layer0"]["kernel"] != second["layer0"]["kernel"]).all()
+
+
+def test_bfloat16_keeps_a_float32_state_and_similar_losses(problem, stepped):
+    method, state, batch = problem
+    state = state.replace(setup=replace(state.setup, dtype="bfloat16"))
+    with ops.plain():  # As on an accelerator.
+        after, metrics = jax.jit(method.step)(KEY, state, batch, HALF)
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
+    chex.assert_trees_all_close(metrics, stepped[1], rtol=0.1, atol=0.03)
+
+
+@pytest.mark.parametrize(("progress", "move"), [(0.0, 0.1), (0.5, 0.1), (0.875, 0.025)])
+def test_the_rate_falls_linearly_at_the_end(progress, move):
+    adam = Adam(rate=0.1, decay_from=0.5)
+    player = adam.update(adam.init(jnp.zeros(1)), jnp.array([7.0]), jnp.float32(progress))
+    assert player.params.item() == pytest.approx(-move, rel=1e-4)
+
+
+@pytest.mark.parametrize(("steps", "share"), [(1, 1.0), (91, 0.1), (10**6, 0.001)])
+def test_the_average_forgets_the_start(steps, share):
+    player = Adam(rate=0.1).init(jnp.ones(1))
+    player = player._replace(optimiser=player.optimiser._replace(count=steps))
+    averaged = average(Averaged(jnp.zeros(1), {}), player, decay=0.999)
+    assert averaged.params.item() == pytest.approx(share, rel=1e-4)

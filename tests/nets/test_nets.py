@@ -1,0 +1,68 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from jaxssl import nets, ops
+from jaxssl.errors import UserError
+from jaxssl.nets.layers import BatchNorm, Linear
+from jaxssl.nets.passes import initial, measure, run
+
+KEY = jax.random.key(0)
+
+
+def size(network, *inputs):
+    return optax.tree.size(jax.eval_shape(lambda: initial(network, KEY, *inputs)[0]))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"stride": 2}, {"padding": "VALID"}, {"transpose": True}], ids=str
+)
+def test_labels_act_as_constant_channels(options):
+    layer, labels = Linear(4, 3, weight_norm=True, **options), jax.nn.one_hot(np.array([2, 0]), 3)
+    x = jax.random.normal(KEY, (5, 6, 2, 8))
+    joined = jnp.concatenate([x, jnp.broadcast_to(labels, (5, 6, 2, 3))], axis=-1)
+    y, params = jax.jit(layer.init_with_output)(KEY, x, labels)
+    with ops.plain():
+        np.testing.assert_allclose(y, layer.apply(params, joined), atol=1e-4)
+
+
+def test_batch_norm_uses_the_batch_unless_given_statistics():
+    norm, x = BatchNorm(), jnp.array([[1.0], [5.0]])
+    params, _ = initial(norm, KEY, x)
+    y, statistics = run(norm, params, x)
+    np.testing.assert_allclose(y, [[-1], [1]], atol=1e-5)
+    chex.assert_trees_all_close(statistics, {"mean": np.array([3.0]), "variance": np.array([4.0])})
+    np.testing.assert_allclose(
+        run(norm, params, x + 2, statistics=statistics)[0], [[0], [2]], atol=1e-5
+    )
+    chex.assert_trees_all_close(measure(norm, params, (jnp.tile(x, (150, 1)),)), statistics)
+
+
+def test_the_mnist_classifier_has_the_published_size():
+    kernels = 25 * 32 + 9 * (32 * 64 + 64 * 64 + 64 * 128 + 128 * 128)
+    rest = 2 * (32 + 64 + 64 + 128 + 128) + 128 * 10 + 10
+    assert size(nets.ConvClassifier("mnist"), jnp.zeros((2, 28, 28, 1)), 10, None) == kernels + rest
+
+
+def test_width_scales_the_cifar_classifier():
+    inputs = jnp.zeros((2, 32, 32, 3)), 10, None
+    full, half = (size(nets.ConvClassifier(width=width), *inputs) for width in (1.0, 0.5))
+    assert full == pytest.approx(3.12e6, rel=0.01)
+    assert half == pytest.approx(full / 4, rel=0.01)
+
+
+@pytest.mark.parametrize("shape", [(28, 28, 1), (20, 35, 3)])
+@pytest.mark.parametrize("network", [nets.ConvGenerator(width=0.02), nets.MlpGenerator(width=0.02)])
+def test_generators_make_pixels_of_any_shape(network, shape):
+    z, labels = jax.random.normal(KEY, (3, 4)), jnp.eye(3)
+    x, _ = jax.jit(network.init_with_output, static_argnums=3)(KEY, z, labels, shape)
+    assert x.shape == (3, *shape)
+    assert 0 <= x.min() < x.max() <= 1
+
+
+def test_convolutions_refuse_rows_of_features():
+    with pytest.raises(UserError, match="needs images"):
+        size(nets.ConvClassifier(), jnp.zeros((2, 5)), 3, None)

@@ -1,0 +1,104 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxssl import ops
+from jaxssl.errors import UserError
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
+
+
+def assert_same_as_plain(function, *arguments):
+    jitted = jax.jit(function)
+    fast = jitted(*arguments)
+    with ops.plain():
+        plain = jitted(*arguments)
+    for a, b in zip(jax.tree.leaves(fast), jax.tree.leaves(plain), strict=True):
+        assert a.shape == b.shape
+        assert np.linalg.norm(a - b) <= 1e-4 * np.linalg.norm(b)
+
+
+def with_derivatives(conv):
+    def everything(x, kernel):
+        y, pull = jax.vjp(conv, x, kernel)
+        return y, pull(jnp.sin(y / 10)), jax.jvp(conv, (x, kernel), (x**2, kernel**2))[1]
+
+    return everything
+
+
+def test_plain_context_switches_a_function_that_is_already_traced():
+    conv, arguments = jax.jit(ops.conv), (normal(6, 6, 1, 8), normal(3, 3, 8, 8))
+    assert "stablehlo.convolution" not in conv.lower(*arguments).as_text()
+    with ops.plain():
+        assert "stablehlo.convolution" in conv.lower(*arguments).as_text()
+
+
+def test_hand_worked_sums():
+    y = ops.conv(jnp.ones((3, 3, 1, 8)), jnp.ones((3, 3, 8, 1)) / 8)
+    np.testing.assert_allclose(y[..., 0, 0], [[4, 6, 4], [6, 9, 6], [4, 6, 4]], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sides", "channels", "size", "stride", "padding"),
+    [
+        ((32, 32), 8, 3, 1, "SAME"),
+        ((16, 16), 8, 3, 1, "SAME"),
+        ((17, 23), 8, 3, 1, "VALID"),
+        ((12, 12), 16, 3, 1, "VALID"),
+        ((5, 9), 8, 3, 1, "SAME"),
+        ((28, 28), 1, 5, 1, "VALID"),
+        ((9, 8), 3, 3, 2, "SAME"),
+        ((8, 11), 8, 3, 2, "SAME"),
+        ((6, 6), 8, 1, 1, "SAME"),
+    ],
+)
+def test_conv_and_its_derivatives_match_plain(sides, channels, size, stride, padding):
+    conv = with_derivatives(lambda x, k: ops.conv(x, k, stride=stride, padding=padding))
+    assert_same_as_plain(conv, normal(*sides, 3, channels), normal(size, size, channels, 5, seed=1))
+
+
+@settings(max_examples=12)
+@given(
+    st.tuples(st.integers(5, 30), st.integers(5, 30), st.integers(1, 3), st.sampled_from([2, 9])),
+    st.sampled_from([3, 3, 4, 5]),
+    st.sampled_from([1, 1, 2]),
+    st.sampled_from(["SAME", "VALID"]),
+)
+def test_any_shape_matches_plain(shape, size, stride, padding):
+    assert_same_as_plain(
+        lambda x, k: ops.conv(x, k, stride=stride, padding=padding),
+        normal(*shape),
+        normal(size, size, shape[3], 4, seed=1),
+    )
+
+
+def test_conv_transpose_and_its_derivatives_match_plain():
+    conv = with_derivatives(ops.conv_transpose)
+    assert_same_as_plain(conv, normal(4, 3, 2, 8), normal(5, 5, 8, 3, seed=1))
+
+
+def test_conv_transpose_is_the_transpose_of_a_strided_conv():
+    x, y, kernel = normal(4, 4, 2, 3), normal(8, 8, 2, 5, seed=1), normal(5, 5, 3, 5, seed=2)
+    np.testing.assert_allclose(
+        jnp.vdot(ops.conv_transpose(x, kernel), y),
+        jnp.vdot(x, ops.conv(y, kernel.swapaxes(2, 3), stride=2)),
+        rtol=1e-4,
+    )
+
+
+def test_vmap_and_second_derivatives_match_plain():
+    def penalty(kernel, x):
+        return jnp.square(jax.grad(lambda x: jnp.sin(ops.conv(x, kernel) / 9).sum())(x)).sum()
+
+    batched = jax.vmap(jax.grad(penalty))
+    assert_same_as_plain(batched, normal(2, 3, 3, 8, 8), normal(2, 16, 16, 1, 8, seed=1))
+
+
+def test_a_map_smaller_than_the_kernel_is_refused():
+    with pytest.raises(UserError, match="too small"):
+        ops.conv(normal(2, 2, 1, 8), normal(3, 3, 8, 8), padding="VALID")
