@@ -1,17 +1,15 @@
 """EnhancedTGAN on MNIST with 100 labels, sized for 2 cores.
 
-For the paper's length: --steps 200000 --batch.labelled 32 --batch.unlabelled 128 --batch.generated 100
+For the paper's length and dropout:
+--steps 200000 --batch.labelled 32 --batch.unlabelled 128 --batch.generated 100
+--method.classifier.dropout 0.5
 """
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data
 from jaxssl.methods import Adam, EnhancedTGAN, Weights
-from jaxssl.nets import (
-    ConvClassifier,
-    MlpDiscriminator,
-    MlpGenerator,
-)
+from jaxssl.nets import ConvClassifier, MlpDiscriminator, MlpGenerator
 from jaxssl.types import BatchSizes
 
 
@@ -20,11 +18,13 @@ def build() -> Experiment:
         method=EnhancedTGAN(
             generator=MlpGenerator(offset=-2.0),
             discriminator=MlpDiscriminator(),
-            classifier=ConvClassifier(plan="mnist", slope=0.0),
-            weights=Weights(balance=1.0, real_labelled=0.02, real_pseudo=0.98),
-            generator_optimiser=Adam(rate=1e-3, beta1=0.5),
-            discriminator_optimiser=Adam(rate=1e-3, beta1=0.5),
+            classifier=ConvClassifier(plan="mnist", slope=0.0, dropout=0.15),
+            weights=Weights(real_labelled=0.02, real_pseudo=0.98, consistency=4.0, balance=0.3),
+            generator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.7),
+            discriminator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.7),
+            classifier_optimiser=Adam(rate=5e-3, decay_from=0.4),
             vat_radius=2.0,
+            generated_from=0.3,
         ),
         data=Data(
             source="tfds:mnist",
@@ -33,6 +33,6 @@ def build() -> Experiment:
                 shift=2.0, rotate=12.0, stretch=0.12, shear=0.2, elastic=1.5, border="constant"
             ),
         ),
-        batch=BatchSizes(labelled=20, unlabelled=48, generated=30),
-        steps=4000,
+        batch=BatchSizes(labelled=16, unlabelled=64, generated=30),
+        steps=4500,
     )

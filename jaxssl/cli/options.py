@@ -1,12 +1,14 @@
 """`--config`, and the flags that override its fields."""
 
 import argparse
+import difflib
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jaxssl.cli.process import configure_process
 from jaxssl.config.files import find_config, load_config, shipped_configs
+from jaxssl.errors import UserError
 
 if TYPE_CHECKING:
     from jaxssl.config.experiment import Experiment
@@ -51,7 +53,10 @@ def parse_experiment(
 
     import tyro
 
+    from jaxssl.config.stored import flag_names, to_json
+
     default = load_config(options.config)
+    _refuse_unknown(overrides, [*flag_names(to_json(default)), *vars(options)])
     experiment = tyro.cli(
         type(default),
         default=default,
@@ -60,3 +65,14 @@ def parse_experiment(
         config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
     )
     return options, experiment
+
+
+def _refuse_unknown(arguments: Sequence[str], known: list[str]) -> None:
+    """tyro would refuse them too, but at length, and without knowing the command's own flags."""
+    for argument in arguments:
+        name = argument.removeprefix("--").partition("=")[0].replace("_", "-")
+        if argument.startswith("--") and name not in known:
+            close = [flag for flag in known if flag.endswith(f".{name}")]
+            close = close or difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean --{close[0]}? " if close else ""
+            raise UserError(f"there is no flag --{name}.\n{hint}Add --help to list them all.")

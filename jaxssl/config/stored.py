@@ -53,14 +53,25 @@ def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
     return build(value)
 
 
+def flag_names(stored: Any, path: str = "") -> list[str]:
+    """The name of every stored field's flag."""
+    if not isinstance(stored, dict):
+        return [path]
+    fields = [name for name in stored if name != "type"]
+    return [flag for name in fields for flag in flag_names(stored[name], _join(path, name))]
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}".removeprefix(".").replace("_", "-")
+
+
 def differences(old: Any, new: Any, path: str = "") -> dict[str, tuple[Any, Any]]:
     """The old and new value of every stored field that differs, by its flag's name."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return {} if old == new else {path: (old, new)}
     if old.get("type") != new.get("type"):
         return {path: (old.get("type"), new.get("type"))}
-    found = {}
+    found: dict[str, tuple[Any, Any]] = {}
     for name in old | new:
-        flag = f"{path}.{name}".removeprefix(".").replace("_", "-")
-        found |= differences(old.get(name), new.get(name), flag)
+        found |= differences(old.get(name), new.get(name), _join(path, name))
     return found

@@ -1,9 +1,6 @@
-"""EnhancedTGAN (Wu et al., CVPR 2019). Equation numbers are the paper's.
+"""EnhancedTGAN (Wu et al., CVPR 2019). Equation numbers are the paper's."""
 
-Each update is written as if it stood alone, so some repeat a forward pass with the same weights,
-input and key. XLA merges such passes into one, which tests/methods/test_etgan.py checks.
-"""
-
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -11,6 +8,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from flax import struct
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int
@@ -28,13 +26,13 @@ from jaxssl.losses.classification import (
     kl_divergence,
 )
 from jaxssl.losses.matching import ClassMeans, class_means, feature_matching, moving_average
-from jaxssl.losses.vat import adversarial_direction
 from jaxssl.methods.base import Method
+from jaxssl.methods.committee import Committee, Logits, Seen
 from jaxssl.methods.players import Adam, Averaged, Objective, Params, Player, Scalar, average, ramp
 from jaxssl.nets.passes import initial, measure, run
 from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
 
-_STATISTICS_BATCH, _STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 128, 512, 20_000
+_STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 512, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,21 +82,20 @@ class State(struct.PyTreeNode):
     averaged_generator: Averaged
     averaged_classifiers: Averaged
     real_means: ClassMeans
-    whitening: Whitening | None
-
-    def whiten(self, x: Array) -> Array:
-        """An example as the classifiers see it. G and D work on plain pixels."""
-        return x if self.whitening is None else self.whitening(x)
+    whitening: Whitening | None  # For the classifiers. G and D work on plain pixels.
 
 
 class Play(NamedTuple):
-    """What the three updates of a step share."""
+    """What the updates of a step share. Each forward pass runs once and keeps its pullback."""
 
     labelled: Examples
     unlabelled: Examples
-    z: Float[Array, "generated latent"]
-    wanted: Int[Array, " generated"]  # The labels that G is asked for.
-    clean_keys: Key  # Each classifier's dropout on the unlabelled batch, perturbed or not.
+    wanted: Int[Array, " generated"]  # The labels that G was asked for.
+    generated: Float[Array, "generated ..."]
+    to_generator: Callable[[Array], tuple[Params]]  # From a gradient for `generated`.
+    clean: Logits  # On the unlabelled batch.
+    clean_passes: list[Seen]
+    to_classifiers: Callable[[Logits], tuple[Params]]  # From a gradient for `clean`.
     progress: Scalar
 
 
@@ -162,7 +159,7 @@ class EnhancedTGAN:
         discriminator, _ = initial(self.discriminator, d_key, x, labels, None)
         members = [initial(self.classifier, k, x, setup.num_classes, None) for k in c_keys]
         params, statistics = map(list, zip(*members, strict=True))
-        size = run(self.classifier, params[0], x, setup.num_classes, None)[0].features.shape[1]
+        size = run(self.classifier, params[0], x, setup.num_classes, None).features.shape[1]
         return State(
             setup=setup,
             generator=self.generator_optimiser.init(generator[0]),
@@ -181,12 +178,24 @@ class EnhancedTGAN:
         z_key, label_key, clean_key, d_key, c_key, g_key = jax.random.split(key, 6)
         size, num_classes = state.setup.batch.generated, state.setup.num_classes
         classes = jax.random.permutation(label_key, num_classes)[: self.generated_classes]
+        z, wanted = self._latent(z_key, size), jnp.resize(classes, (size,))
+        generated, to_generator = jax.vjp(
+            lambda params: self._generate(state, params, z, wanted), state.generator.params
+        )
+        clean, to_classifiers, clean_passes = jax.vjp(
+            partial(self._committee(state).observe, clean_key, views=batch["unlabelled"].views),
+            state.classifiers.params,
+            has_aux=True,
+        )
         play = Play(
             labelled=batch["labelled"],
             unlabelled=batch["unlabelled"],
-            z=self._latent(z_key, size),
-            wanted=jnp.resize(classes, size),
-            clean_keys=jax.random.split(clean_key, self.num_classifiers),
+            wanted=wanted,
+            generated=generated,
+            to_generator=to_generator,
+            clean=clean,
+            clean_passes=clean_passes,
+            to_classifiers=to_classifiers,
             progress=progress,
         )
         state, d_metrics = self.update_discriminator(d_key, state, play)
@@ -197,13 +206,11 @@ class EnhancedTGAN:
     def update_discriminator(self, key: Key, state: State, play: Play) -> tuple[State, Metrics]:
         """Eq. 11."""
         weights, unlabelled = self.weights, play.unlabelled
-        clean, _ = self._clean(state, state.classifiers.params, play)
-        guess, cut = consensus(clean).argmax(axis=-1), self._real_count(play)
-        generated = self._generate(state, state.generator.params, play.z, play.wanted)
+        guess, cut = consensus(play.clean).argmax(axis=-1), self._real_count(play)
         pairs = {
             "real_labelled": (play.labelled.x, play.labelled.y),
             "real_pseudo": (unlabelled.x[:cut], guess[:cut]),
-            "fake_generated": (generated, play.wanted),
+            "fake_generated": (play.generated, play.wanted),
             "fake_pseudo": (unlabelled.x[cut:], guess[cut:]),
         }
         pairs = {
@@ -227,19 +234,24 @@ class EnhancedTGAN:
     def update_classifiers(self, key: Key, state: State, play: Play) -> tuple[State, Metrics]:
         """Eq. 10. The terms of single classifiers are summed over the classifiers."""
         labelled_key, generated_key, vat_key, judge_key = jax.random.split(key, 4)
+        committee = self._committee(state)
         uses_generated = not self.generated_from and self._trains_generator()
 
-        def loss(params: Params) -> tuple[Scalar, tuple[Metrics, Array]]:
-            logits, features = self._classify(labelled_key, state, params, play.labelled.views[0])
-            clean, statistics = self._clean(state, params, play)
+        def loss(params: Params, clean: Logits) -> tuple[Scalar, tuple[Metrics, Array]]:
+            logits, features = committee.classify(labelled_key, params, play.labelled.views[0])
 
             @cache
-            def generated() -> Array:
-                x = self._generate(state, state.generator.params, play.z, play.wanted)
-                return self._classify(generated_key, state, params, x)[0]
+            def generated() -> Logits:
+                return committee.classify(generated_key, params, play.generated)[0]
 
             def smoothness() -> Scalar:
-                shaken = self._perturbed(vat_key, state, params, statistics, play)
+                shaken = committee.perturbed(
+                    vat_key,
+                    params,
+                    play.clean_passes,
+                    radius=self.vat_radius,
+                    iterations=self.vat_iterations,
+                )
                 return _total(kl_divergence(stop_gradient(clean), shaken))
 
             def disagreement() -> Scalar:
@@ -267,9 +279,11 @@ class EnhancedTGAN:
             total, metrics = objective.result()
             return total, (metrics, features)
 
-        (_, (metrics, features)), gradient = jax.value_and_grad(loss, has_aux=True)(
-            state.classifiers.params
-        )
+        (_, (metrics, features)), (gradient, by_clean) = jax.value_and_grad(
+            loss, argnums=(0, 1), has_aux=True
+        )(state.classifiers.params, play.clean)
+        if self._uses_unlabelled():
+            gradient = optax.tree.add(gradient, *play.to_classifiers(by_clean))
         player = self.classifier_optimiser.update(state.classifiers, gradient, play.progress)
         means = class_means(features, play.labelled.y, state.setup.num_classes)
         return state.replace(
@@ -285,11 +299,11 @@ class EnhancedTGAN:
         if not self._trains_generator():
             return state, {}
         judge_key, classify_key = jax.random.split(key)
+        classify = partial(self._committee(state).classify, classify_key, state.classifiers.params)
 
-        def loss(params: Params) -> tuple[Scalar, Metrics]:
-            x = self._generate(state, params, play.z, play.wanted)
+        def loss(x: Array) -> tuple[Scalar, Metrics]:
             logit = self._judge(judge_key, state, state.discriminator.params, x, play.wanted)
-            logits, features = self._classify(classify_key, state, state.classifiers.params, x)
+            logits, features = classify(x)
             means = class_means(features, play.wanted, state.setup.num_classes)
             objective = Objective("g", self.weights)
             objective.add("fool", lambda: as_real(logit).mean())
@@ -297,7 +311,8 @@ class EnhancedTGAN:
             objective.add("semantic", lambda: cross_entropy(consensus(logits), play.wanted).mean())
             return objective.result()
 
-        (_, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(state.generator.params)
+        (_, metrics), by_image = jax.value_and_grad(loss, has_aux=True)(play.generated)
+        (gradient,) = play.to_generator(by_image)
         player = self.generator_optimiser.update(state.generator, gradient, play.progress)
         averaged = average(state.averaged_generator, player, decay=self.average_decay)
         return state.replace(generator=player, averaged_generator=averaged), metrics
@@ -305,26 +320,19 @@ class EnhancedTGAN:
     def finish(self, key: Key, state: State, reference: Examples) -> State:
         """Measure the averaged weights' batch statistics, without dropout or augmentation."""
         setup, generator = state.setup, state.averaged_generator.params
-        classifiers = state.averaged_classifiers.params
-        x = state.whiten(reference.x[:_STATISTICS_EXAMPLES]).astype(setup.dtype)
+        x = reference.x[:_STATISTICS_EXAMPLES]
         z = self._latent(key, _STATISTICS_EXAMPLES).astype(setup.dtype)
         labels = jax.nn.one_hot(jnp.arange(len(z)) % setup.num_classes, setup.num_classes)
         return state.replace(
             averaged_generator=Averaged(
                 generator, measure(self.generator, generator, (z, labels), setup.shape)
             ),
-            averaged_classifiers=Averaged(
-                classifiers,
-                [measure(self.classifier, p, (x,), setup.num_classes, None) for p in classifiers],
-            ),
+            averaged_classifiers=self._committee(state).measured(state.averaged_classifiers, x),
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
         """The consensus of the averaged classifiers."""
-        x = state.whiten(x)
-        members = zip(*state.averaged_classifiers, strict=True)
-        logits = [self._member(None, state, p, x, fixed)[0].logits for p, fixed in members]
-        return jnp.exp(consensus(jnp.stack(logits)))
+        return self._committee(state).predict(state.averaged_classifiers, x)
 
     def sample(self, key: Key, state: State, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
         """Draw from the averaged generator."""
@@ -333,6 +341,13 @@ class EnhancedTGAN:
 
     def _trains_generator(self) -> bool:
         return bool(self.weights.fool or self.weights.feature or self.weights.semantic)
+
+    def _uses_unlabelled(self) -> bool:
+        w = self.weights
+        return bool(w.entropy or w.balance or w.consistency or w.adversarial)
+
+    def _committee(self, state: State) -> Committee:
+        return Committee(self.classifier, state.setup, state.whitening)
 
     def _real_count(self, play: Play) -> int:
         return int(self.pseudo_real * len(play.unlabelled.x))
@@ -345,50 +360,11 @@ class EnhancedTGAN:
     ) -> Array:
         setup = state.setup
         z, labels = z.astype(setup.dtype), jax.nn.one_hot(y, setup.num_classes)
-        return run(self.generator, params, z, labels, setup.shape, statistics=statistics)[0]
+        return run(self.generator, params, z, labels, setup.shape, statistics=statistics)
 
     def _judge(self, key: Key, state: State, params: Params, x: Array, y: Array) -> Array:
         labels = jax.nn.one_hot(y, state.setup.num_classes)
-        return run(self.discriminator, params, x.astype(state.setup.dtype), labels, key)[0]
-
-    def _member(
-        self, key: Key | None, state: State, params: Params, x: Array, statistics: Any = None
-    ) -> tuple[Any, Any]:
-        """One classifier's output and batch statistics, on an input that is already whitened."""
-        x, num_classes = x.astype(state.setup.dtype), state.setup.num_classes
-        return run(self.classifier, params, x, num_classes, key, statistics=statistics)
-
-    def _classify(self, key: Key, state: State, params: Params, x: Array) -> tuple[Array, Array]:
-        """Every classifier's logits, and the first one's features."""
-        x, keys = state.whiten(x), jax.random.split(key, len(params))
-        outputs = [self._member(k, state, p, x)[0] for k, p in zip(keys, params, strict=True)]
-        return jnp.stack([output.logits for output in outputs]), outputs[0].features
-
-    def _clean(self, state: State, params: Params, play: Play) -> tuple[Array, list[Any]]:
-        """Every classifier's logits and batch statistics on its view of the unlabelled batch."""
-        members = zip(play.clean_keys, params, play.unlabelled.views, strict=True)
-        passes = [self._member(key, state, p, state.whiten(x)) for key, p, x in members]
-        return jnp.stack([output.logits for output, _ in passes]), [fixed for _, fixed in passes]
-
-    def _perturbed(
-        self, key: Key, state: State, params: Params, statistics: list[Any], play: Play
-    ) -> Array:
-        """The same logits after each view has moved in its classifier's worst direction."""
-        noise = ops.Noise(key)
-
-        def member(key: Key, params: Params, statistics: Any, view: Array) -> Array:
-            x = state.whiten(view)
-            held = stop_gradient((params, statistics))  # Fixed statistics keep examples apart.
-            direction = adversarial_direction(
-                lambda x: self._member(key, state, held[0], x, held[1])[0].logits,
-                x,
-                noise.gaussian(jnp.zeros_like(x), 1),
-                iterations=self.vat_iterations,
-            )
-            return self._member(key, state, params, x + self.vat_radius * direction)[0].logits
-
-        views = play.unlabelled.views
-        return jnp.stack(list(map(member, play.clean_keys, params, statistics, views)))
+        return run(self.discriminator, params, x.astype(state.setup.dtype), labels, key)
 
 
 def _total(losses: Float[Array, "members n"]) -> Scalar:

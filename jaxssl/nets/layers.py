@@ -3,6 +3,7 @@
 import math
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -12,7 +13,7 @@ from jaxssl.errors import UserError
 from jaxssl.ops import Maps, Padding
 
 OneHot = Float[Array, "n classes"]
-STATISTICS = "batch_stats"
+STATISTICS, NORM_INPUTS = "batch_stats", "norm_inputs"  # Flax collections.
 
 
 def scaled(features: int, width: float) -> int:
@@ -39,23 +40,35 @@ def global_mean(x: Maps) -> Float[Array, "n channels"]:
     return x.mean(axis=(0, 1), dtype=jnp.float32).astype(x.dtype)
 
 
+@jax.custom_jvp
+def _known(x: Array, value: Array) -> Array:
+    """`value`, with the derivative of `x`."""
+    return value
+
+
+_known.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
+
+
 class BatchNorm(nn.Module):
     """Batch normalisation, optionally followed by 2x2 max pooling.
 
-    Given `batch_stats`, it uses them. Otherwise it uses the batch's own, and returns them if
-    that collection is mutable. So a pass can be repeated with its statistics held fixed, and no
-    pass changes stored statistics by accident.
+    It uses the statistics that it is given, or else the batch's own, and keeps no running
+    average. `passes` has the ways to call it.
     """
 
     pool: bool = False
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
+        if self.has_variable(NORM_INPUTS, "x"):
+            x = _known(x, self.get_variable(NORM_INPUTS, "x"))
         if self.has_variable(STATISTICS, "mean"):
-            mean, variance = (self.get_variable(STATISTICS, name) for name in ("mean", "variance"))
+            given = self.variables[STATISTICS]
+            mean, variance = given["mean"], given["variance"]
         else:
             mean, variance = ops.moments(x)
             if self.is_mutable_collection(STATISTICS):
+                self.put_variable(NORM_INPUTS, "x", x)
                 self.put_variable(STATISTICS, "mean", mean)
                 self.put_variable(STATISTICS, "variance", variance)
         scale = self.param("scale", nn.initializers.ones, mean.shape) * lax.rsqrt(variance + 1e-5)

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxssl.nets.layers import STATISTICS
+from jaxssl.nets.layers import NORM_INPUTS, STATISTICS
 from jaxssl.types import Key
 
+Recording = dict[str, Any]  # The input and the statistics of each batch norm in one pass.
 _MEASURING_BATCH = 128
 
 
@@ -20,16 +21,34 @@ def initial(network: nn.Module, key: Key, *inputs: Any) -> tuple[Any, Any]:
     return variables["params"], jax.tree.map(jnp.zeros_like, variables.get(STATISTICS, {}))
 
 
-def run(network: nn.Module, params: Any, *inputs: Any, statistics: Any = None) -> tuple[Any, Any]:
-    """The output, and the batch statistics that it used: those given, or else the batch's own."""
-    variables = {"params": params, STATISTICS: statistics or {}}
-    output, used = network.apply(variables, *inputs, mutable=STATISTICS)
-    return output, used.get(STATISTICS, {})
+def run(network: nn.Module, params: Any, *inputs: Any, statistics: Any = None) -> Any:
+    """The output under the given batch statistics, or else the batch's own."""
+    return network.apply({"params": params, STATISTICS: statistics or {}}, *inputs)
+
+
+def record(network: nn.Module, params: Any, *inputs: Any) -> tuple[Any, Recording]:
+    """The output under the batch's own statistics, and what `replay` needs."""
+    output, recording = network.apply(
+        {"params": params}, *inputs, mutable=[STATISTICS, NORM_INPUTS]
+    )
+    return output, dict(recording)
+
+
+def replay(network: nn.Module, params: Any, recording: Recording, *inputs: Any) -> Any:
+    """Repeat a recorded pass on the same inputs, to differentiate it with respect to them.
+
+    Weights and statistics are held fixed, so examples are independent. Each batch norm takes its
+    input's value from the recording, which leaves the compiler only the derivatives to compute.
+    """
+    return network.apply(jax.lax.stop_gradient({"params": params} | recording), *inputs)
 
 
 def measure(network: nn.Module, params: Any, rows: tuple[Array, ...], *rest: Any) -> Any:
     """The batch statistics of `network(*rows, *rest)`, averaged over batches to bound memory."""
+
+    def statistics(batch: list[Array]) -> Any:
+        return record(network, params, *batch, *rest)[1].get(STATISTICS, {})
+
     size = min(_MEASURING_BATCH, len(rows[0]))
     batches = [x[: len(x) // size * size].reshape(-1, size, *x.shape[1:]) for x in rows]
-    each = jax.lax.map(lambda batch: run(network, params, *batch, *rest)[1], batches)
-    return jax.tree.map(partial(jnp.mean, axis=0), each)
+    return jax.tree.map(partial(jnp.mean, axis=0), jax.lax.map(statistics, batches))

@@ -6,6 +6,7 @@ here is linear in each argument, so derivatives of any order come from autodiff.
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -53,7 +54,9 @@ def winograd(
 
 def _multiply(tiles: Array, kernel: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
     """Transform the kernel, then mix channels with one matrix product per tile position."""
-    kernel = (np.kron(rows, columns) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    kernel = jnp.matmul(np.kron(rows, columns), kernel.reshape(9, -1)).reshape(
+        -1, *kernel.shape[2:]
+    )
     return tiles.reshape(len(kernel), -1, kernel.shape[1]) @ kernel
 
 

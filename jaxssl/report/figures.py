@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -85,12 +86,16 @@ def boundary(model: Model, train: Split) -> Figure:
     levels = np.arange(count + 1) - 0.5
     axes.contourf(x, y, regions, levels, cmap=ListedColormap(colours), alpha=0.13)
     axes.contour(x, y, regions, levels, colors="black", linewidths=1)
-    axes.scatter(*train.x[:5000].T, s=7, color="0.65", linewidths=0, label="training data")
+
+    def scatter(points: np.ndarray, **style: Any) -> None:
+        axes.scatter(points[..., 0], points[..., 1], **style)
+
+    scatter(train.x[:5000], s=7, color="0.65", linewidths=0, label="training data")
     if isinstance(model.method, Generative):
         samples = model.samples(500)
         colour = colours.repeat(500, axis=0)
-        axes.scatter(*samples.reshape(-1, 2).T, s=7, c=colour, linewidths=0, label="generated")
+        scatter(samples, s=7, c=colour, linewidths=0, label="generated")
     shown = train.take(np.flatnonzero(train.y != UNLABELLED)[:200])
-    axes.scatter(*shown.x.T, s=70, c=colours[shown.y], marker="X", edgecolors="k", label="labelled")
+    scatter(shown.x, s=70, c=colours[shown.y], marker="X", edgecolors="k", label="labelled")
     figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=1.5)
     return figure

@@ -53,7 +53,7 @@ class Checkpoints:
 
     def restore(self, step: int, abstract: State) -> tuple[State, Clock]:
         """Load onto the present device, wherever the checkpoint was written."""
-        path, here = self._folder / str(step), jax.sharding.SingleDeviceSharding(jax.devices()[0])
+        path, here = self._folder / str(step), jax.device_put(0).sharding
         target = jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=here), abstract
         )

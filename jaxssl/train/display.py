@@ -77,6 +77,6 @@ class Display:
         shrink = batch.unlabelled / min(batch.unlabelled, max(16, batch.unlabelled // 4))
         self.say(
             f"On this CPU the run will take about {duration}. Use a GPU, or press Ctrl-C and\n"
-            "run --config mnist_etgan, which is sized for a CPU. For half an hour of this one, add:\n"
+            "run --config mnist_etgan, which suits a CPU. For half an hour of this one, add:\n"
             f"  --steps {max(1, int(rate * shrink * _TRIAL))} {sizes} --workdir runs/short"
         )

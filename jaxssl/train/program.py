@@ -108,7 +108,7 @@ class Program:
         function = partial(_advance, self._phases[phase], self._take)
 
         def arguments(state: State, block: Block, start: int, stop: int) -> tuple[Any, ...]:
-            return state, self._key, block, *np.int32([start, stop, self._experiment.steps])
+            return state, self._key, block, *map(np.int32, (start, stop, self._experiment.steps))
 
         jitted = jax.jit(function, donate_argnums=0)
         compiled = self._compile(phase, jitted, *arguments(state, block, step, step))

@@ -2,6 +2,7 @@
 
 import time
 
+import jax
 import numpy as np
 
 from jaxssl.data.feeds import Feed
@@ -15,7 +16,8 @@ class Stepper:
     """Owns the state while it trains. The loop and the benchmark both step through this."""
 
     def __init__(self, program: Program, feed: Feed, state: State, step: int) -> None:
-        self.state, self.step = state, step
+        # A fresh state is committed like a restored one, so that both find the same cached program.
+        self.state, self.step = jax.device_put(state, jax.device_put(0).sharding), step
         self.seconds = 0.0  # Spent on data and steps; compilation is not counted.
         self.latest_rate = 0.0  # Steps a second in the last dispatch.
         self._program, self._length, self._blocks = program, feed.length, feed.blocks(step)

@@ -21,7 +21,7 @@ def fixed_uniform(shape):
 @pytest.mark.parametrize(
     ("name", "shape"), [("mnist_etgan", (28, 28, 1)), ("cifar_etgan", (32, 32, 3))]
 )
-def test_losses_agree_over_two_steps(name, shape, monkeypatch):
+def test_losses_and_gradients_agree(name, shape, monkeypatch):
     import torch
 
     from bench.pytorch import nets
@@ -60,11 +60,14 @@ def test_losses_agree_over_two_steps(name, shape, monkeypatch):
 
     (x, views, y, _), unlabelled = batch["labelled"], batch["unlabelled"]
     x, view, u, u_views = (torch.tensor(a).movedim(-1, -3) for a in (x, views[0], *unlabelled[:2]))
-    step = jax.jit(method.step)
-    # Adam's first step is the gradient's sign, which magnifies rounding in what comes after it.
-    for tolerance in (2e-3, 3e-2):
-        state, expected = step(jax.random.key(1), state, batch, jnp.float32(0.6))
-        found = game.step(x, view, torch.tensor(y), u, u_views, progress=0.6)
-        assert {k: v.item() for k, v in found.items()} == pytest.approx(
-            {k: v.item() for k, v in expected.items()}, rel=tolerance, abs=1e-4
-        )
+    state, expected = jax.jit(method.step)(jax.random.key(1), state, batch, jnp.float32(0.6))
+    found = game.step(x, view, torch.tensor(y), u, u_views, progress=0.6)
+    assert {k: v.item() for k, v in found.items()} == pytest.approx(
+        {k: v.item() for k, v in expected.items()}, rel=2e-3, abs=1e-4
+    )
+    for player in ("discriminator", "classifiers", "generator"):
+        # Adam's first moments hold the gradients. Sorted, they do not depend on the layout.
+        ours = jax.tree.leaves(getattr(state, player).optimiser.mu)
+        theirs = [moments["exp_avg"] for moments in getattr(game, player).adam.state.values()]
+        a, b = (np.sort(np.concatenate([np.ravel(m) for m in side])) for side in (ours, theirs))
+        assert np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)

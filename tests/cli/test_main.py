@@ -60,7 +60,7 @@ def test_flags_reach_every_level():
         ("--config cifar_egtan", "Did you mean cifar_etgan?"),
         ("--config digits_etgan --stpes 3", "--steps"),
         ("--config digits_etgan --workdri x", "--workdir"),
-        ("--config digits_etgan --steps many", "--steps"),
+        ("--config digits_etgan --labels-per-class 3", "--data.labels-per-class?"),
         ("--config digits_etgan --steps 0", "steps is 0"),
         ("--config digits_etgan --method.weights.vat -1", "vat is -1"),
         ("--config digits_etgan --method.vat-radius nan", "vat-radius is nan"),
@@ -90,6 +90,11 @@ def test_a_broken_config_file_is_explained(source, message, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(source)
     assert status("--config", "mine.py") == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_value_of_the_wrong_type_names_its_flag(capsys):
+    assert status("--config", "digits_etgan", "--steps", "many") == 2
+    assert "--steps" in capsys.readouterr().err
 
 
 def test_a_workdir_that_is_a_file_is_explained(tmp_path, capsys):

@@ -45,7 +45,7 @@ def test_every_term_has_a_weight_and_a_metric(problem, stepped):
     assert sorted(name for names in TERMS.values() for name in names) == sorted(weights)
     for player, names in TERMS.items():
         total = sum(weights[name] * metrics[f"{player}/{name}"] for name in names)
-        assert metrics[f"{player}/loss"] == pytest.approx(total, rel=1e-5)
+        assert metrics[f"{player}/loss"].item() == pytest.approx(total.item(), rel=1e-5)
 
 
 def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem, stepped, plain_step):
@@ -61,7 +61,7 @@ def ravel(tree):
     return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
 
 
-def test_repeated_forward_passes_are_merged(plain_step):
+def test_no_pass_is_computed_twice(plain_step):
     # Convolutions for each classifier of 4 layers. Weight gradients need no first-layer input
     # gradient. Labelled, generated, clean and perturbed: 11 each. VAT's products and G: 8 each.
     assert plain_step.as_text().count(" convolution(") == 2 * (4 * 11 + 2 * 8)

@@ -8,7 +8,7 @@ import pytest
 from jaxssl import nets, ops
 from jaxssl.errors import UserError
 from jaxssl.nets.layers import BatchNorm, Linear
-from jaxssl.nets.passes import initial, measure, run
+from jaxssl.nets.passes import initial, measure, record, replay, run
 
 KEY = jax.random.key(0)
 
@@ -32,13 +32,36 @@ def test_labels_act_as_constant_channels(options):
 def test_batch_norm_uses_the_batch_unless_given_statistics():
     norm, x = BatchNorm(), jnp.array([[1.0], [5.0]])
     params, _ = initial(norm, KEY, x)
-    y, statistics = run(norm, params, x)
+    y, recording = record(norm, params, x)
+    statistics = recording["batch_stats"]
     np.testing.assert_allclose(y, [[-1], [1]], atol=1e-5)
     chex.assert_trees_all_close(statistics, {"mean": np.array([3.0]), "variance": np.array([4.0])})
     np.testing.assert_allclose(
-        run(norm, params, x + 2, statistics=statistics)[0], [[0], [2]], atol=1e-5
+        run(norm, params, x + 2, statistics=statistics), [[0], [2]], atol=1e-5
     )
     chex.assert_trees_all_close(measure(norm, params, (jnp.tile(x, (150, 1)),)), statistics)
+
+
+def test_a_replay_has_the_derivatives_of_a_pass_with_fixed_statistics():
+    network, x = nets.ConvClassifier("digits", width=0.25), jax.random.normal(KEY, (3, 8, 8, 1))
+
+    @jax.jit
+    def both(x):
+        params, _ = initial(network, KEY, x, 4, None)
+        _, recording = record(network, params, x, 4, KEY)
+        fixed = recording["batch_stats"]
+        return [
+            jax.value_and_grad(lambda x, f=f: f(x).logits[0, 1])(x)
+            for f in (
+                lambda x: replay(network, params, recording, x, 4, KEY),
+                lambda x: run(network, params, x, 4, KEY, statistics=fixed),
+            )
+        ]
+
+    replayed, expected = both(x)
+    chex.assert_trees_all_close(replayed, expected, atol=1e-5)
+    assert replayed[1][0].any()
+    assert not replayed[1][1:].any()
 
 
 def test_the_mnist_classifier_has_the_published_size():

@@ -1,0 +1,116 @@
+"""The accelerator checks and figures, as jobs: python -m bench.gpu JOB
+
+The jobs are listed in order of importance. Each takes under 9 minutes, or stops in time and
+resumes when it is run again. All of them also run on a CPU; `--small` makes that a quick rehearsal.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from bench.compare import batch_flags, compare
+from bench.steps import stand_in
+
+_JOB_SECONDS = 8 * 60
+_PAPER = batch_flags(32, 128, 100)
+_SMALL = [*batch_flags(4, 8, 4), "--method.classifier.width=0.1", "--method.whiten=False"]
+
+
+def check(options: argparse.Namespace) -> None:
+    """One step's losses on this device, in both precisions, against the CPU's."""
+    import jax
+    import numpy as np
+
+    from jaxssl import ops
+    from jaxssl.config.files import find_config, load_config
+    from jaxssl.data.feeds import take_batch
+    from jaxssl.train.loop import prepare
+    from jaxssl.types import BatchSizes
+
+    for name in ["digits_etgan"] if options.small else ["mnist_etgan", "cifar_etgan"]:
+        sizes = BatchSizes(labelled=16, unlabelled=32, generated=20)
+        with tempfile.TemporaryDirectory() as folder:
+            experiment = stand_in(load_config(find_config(name)), Path(folder))
+            _, feed, program = prepare(replace(experiment, batch=sizes))
+        method, key, state = experiment.method, jax.random.key(0), program.init()
+        streams, augment = method.streams(sizes), experiment.data.augment
+        batch = take_batch(key, next(feed.blocks(0)), 0, streams, augment)
+        losses = []
+        here, cpu = jax.devices()[0], jax.devices("cpu")[0]
+        for device, dtype in ((cpu, "float32"), (here, "float32"), (here, "bfloat16")):
+            typed = state.replace(setup=replace(state.setup, dtype=dtype))
+            arguments = jax.device_put((key, typed, batch, np.float32(0.5)), device)
+            with ops.plain(), jax.default_matmul_precision("highest"):
+                losses.append(jax.device_get(jax.jit(method.step)(*arguments)[1]))
+        for found, dtype, limit in zip(
+            losses[1:], ("float32", "bfloat16"), (0.005, 0.1), strict=True
+        ):
+            gaps = {k: abs(found[k] - v) / max(abs(v), 0.1) for k, v in losses[0].items()}
+            worst = max(gaps, key=lambda k: np.nan_to_num(gaps[k], nan=np.inf))
+            print(f"{name} in {dtype}: the largest gap is {gaps[worst]:.2g}, in {worst}")
+            if not gaps[worst] < limit:
+                sys.exit(f"that is over the limit of {limit}")
+
+
+def _speed(options: argparse.Namespace, config: str, *implementations: str) -> None:
+    flags = ["--config", config, *(_SMALL if options.small else _PAPER)]
+    compare(flags, implementations, seconds=1 if options.small else 10)
+
+
+def cifar(options: argparse.Namespace) -> None:
+    """The CIFAR-10 step against PyTorch eager."""
+    _speed(options, "cifar_etgan", "jax")
+
+
+def cifar_compiled(options: argparse.Namespace) -> None:
+    """The same, and PyTorch with bfloat16 and torch.compile."""
+    _speed(options, "cifar_etgan", "jax", "torch-bfloat16-compiled")
+
+
+def accuracy(options: argparse.Namespace) -> None:
+    """CIFAR-10 with 4,000 labels, from --source, for --steps. Repeat it until it finishes."""
+    command = [sys.executable, "-m", "jaxssl.main", "--config=cifar_etgan"]
+    command += [f"--data.source={options.source}", f"--workdir={options.workdir}"]
+    command += [*_SMALL, "--steps=3"] if options.small else [f"--steps={options.steps}"]
+    with subprocess.Popen(command) as training:
+        try:
+            training.wait(_JOB_SECONDS)
+        except subprocess.TimeoutExpired:
+            training.terminate()  # It saves, and says how to resume.
+    if training.returncode:
+        sys.exit(training.returncode)
+    print(json.dumps(json.loads((options.workdir / "summary.json").read_text())))
+
+
+def mnist(options: argparse.Namespace) -> None:
+    """The MNIST step against both PyTorch versions."""
+    _speed(options, "mnist_etgan", "jax", "torch-bfloat16-compiled")
+
+
+JOBS = {
+    job.__name__.replace("_", "-"): job for job in (check, cifar, cifar_compiled, accuracy, mnist)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m bench.gpu",
+        description=__doc__,
+        epilog="\n".join(f"{name:16}{job.__doc__}" for name, job in JOBS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("job", choices=JOBS)
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--source", default="tfds:cifar10")
+    parser.add_argument("--steps", type=int, default=50_000)
+    parser.add_argument("--workdir", type=Path, default=Path("runs/gpu_cifar"))
+    options = parser.parse_args()
+    JOBS[options.job](options)
+
+
+if __name__ == "__main__":
+    main()
