@@ -23,7 +23,7 @@ def build() -> Experiment:
                 hidden=(128, 128), input_noise=0.1, hidden_noise=0.1, learn_gain=True
             ),
             classifier=MlpClassifier(hidden=(256, 128)),
-            weights=Weights(balance=1.0, real_labelled=0.05, real_pseudo=0.95),
+            weights=Weights(real_labelled=0.05, real_pseudo=0.95, consistency=4.0, balance=1.0),
             generator_optimiser=Adam(rate=1e-3, beta1=0.5),
             discriminator_optimiser=Adam(rate=1e-3, beta1=0.5),
             latent_size=16,

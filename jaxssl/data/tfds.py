@@ -36,7 +36,7 @@ def _prepared(name: str) -> Any:
     from tensorflow_datasets.core.utils import file_utils, gcs_utils
 
     gcs_utils._is_gcs_disabled = True  # TFDS has no public switch for its probes of Google Cloud.
-    missing = f"tfds:{name} is not in {file_utils.get_default_data_dir()}"
+    missing = f"tfds:{name} is not in {' or '.join(map(str, file_utils.list_data_dirs()))}"
     try:
         try:
             return read_only_builder.builder_from_files(name)

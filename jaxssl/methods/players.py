@@ -60,7 +60,8 @@ class Adam:
 def count_parameters(state: Any) -> int:
     """The number of weights of all the players in a state."""
     nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Player))
-    return sum(optax.tree.size(node.params) for node in nodes if isinstance(node, Player))
+    params = [node.params for node in nodes if isinstance(node, Player)]
+    return sum(leaf.size for leaf in jax.tree.leaves(params))
 
 
 def ramp(progress: Scalar, length: float) -> Scalar | float:

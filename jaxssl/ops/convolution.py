@@ -44,7 +44,7 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
         return winograd(x, kernel, pad)
     windows = [_patches(side, size, stride, pad) for side in x.shape[:2]]
     if inputs < _FEW_CHANNELS:  # Keep the batch as the contiguous axis while copying patches.
-        patches = jnp.einsum("ijhwcn->hijcwn", unfold(x.swapaxes(2, 3), *windows))
+        patches = jnp.einsum("ijhwcn->hijcwn", unfold(seal(x.swapaxes(2, 3)), *windows))
         rows, *_, columns, n = patches.shape
         # One product per row: without a batch axis, XLA copies both operands of the kernel's
         # gradient into transposed form.

@@ -18,8 +18,6 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, Float
 
-from jaxssl.ops.backend import seal
-
 
 @dataclass(frozen=True, kw_only=True)
 class Windows:
@@ -94,12 +92,10 @@ def _fold_axis(parts: list[Array], windows: Windows, axis: int) -> Array:
 
 
 def _apply(x: Array, *, rows: Windows, columns: Windows, folding: bool) -> Array:
-    x = seal(x)
     if folding:
-        x = seal(_fold_axis([x[:, i] for i in range(x.shape[1])], columns, 2))
-        return seal(_fold_axis(list(x), rows, 0))
-    x = seal(jnp.stack(_unfold_axis(x, rows, 0)))
-    return seal(jnp.stack(_unfold_axis(x, columns, 2), 1))
+        x = _fold_axis([x[:, i] for i in range(x.shape[1])], columns, 2)
+        return _fold_axis(list(x), rows, 0)
+    return jnp.stack(_unfold_axis(jnp.stack(_unfold_axis(x, rows, 0)), columns, 2), 1)
 
 
 def _abstract(x: Any, *, rows: Windows, columns: Windows, folding: bool) -> Any:

@@ -2,7 +2,6 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 
 from jaxssl import nets, ops
@@ -14,7 +13,8 @@ KEY = jax.random.key(0)
 
 
 def size(network, *inputs):
-    return optax.tree.size(jax.eval_shape(lambda: initial(network, KEY, *inputs)[0]))
+    params = jax.eval_shape(lambda: initial(network, KEY, *inputs)[0])
+    return sum(leaf.size for leaf in jax.tree.leaves(params))
 
 
 @pytest.mark.parametrize(
