@@ -1,5 +1,6 @@
 """Reading TensorFlow Datasets, with no network call if the set is already prepared."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,16 +33,17 @@ def _prepared(name: str) -> Any:
     """A builder whose files are on disk, downloaded first if need be."""
     import requests
     import tensorflow_datasets as tfds
-    from tensorflow_datasets.core import read_only_builder
-    from tensorflow_datasets.core.utils import file_utils, gcs_utils
+    from tensorflow_datasets.core import constants, read_only_builder
+    from tensorflow_datasets.core.utils import gcs_utils
 
     gcs_utils._is_gcs_disabled = True  # TFDS has no public switch for its probes of Google Cloud.
-    missing = f"tfds:{name} is not in {' or '.join(map(str, file_utils.list_data_dirs()))}"
+    folder = Path(constants.get_default_data_dir()).expanduser()
+    missing = f"tfds:{name} is not in {folder}"
     try:
         try:
-            return read_only_builder.builder_from_files(name)
+            return read_only_builder.builder_from_files(name, data_dir=folder)
         except tfds.core.DatasetNotFoundError:
-            builder = tfds.builder(name)
+            builder = tfds.builder(name, data_dir=folder)
     except (ValueError, TypeError):  # Unknown or malformed; TFDS's text lists every data set.
         raise UserError(f"{missing}, and TFDS knows no such name.\nCheck the spelling.") from None
     try:
