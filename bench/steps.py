@@ -4,6 +4,7 @@ The last line of the output is JSON. Batching and augmentation are part of the t
 """
 
 import json
+import os
 import resource
 import sys
 import tempfile
@@ -57,7 +58,7 @@ def start_jax(experiment: Any) -> tuple[Advance, float, str]:
     _, feed, program = prepare(experiment)
     stepper = Stepper(program, feed, program.init(), 0)
     before = program.compile_seconds
-    stepper.compile()
+    stepper.dispatch(1)
 
     def advance() -> int:
         start = stepper.step
@@ -107,8 +108,14 @@ def rate(advance: Advance, seconds: float) -> tuple[float, int]:
     return steps / elapsed, steps
 
 
-def peak_memory_gb() -> float:
-    """The largest resident size of this process so far."""
+def peak_memory_gb(implementation: str) -> float:
+    """On a CPU, the largest resident size of this process; else the most device memory in use."""
+    import jax
+
+    if implementation in PYTORCH and jax.default_backend() != "cpu":
+        return sys.modules["torch"].cuda.max_memory_allocated() / 1e9
+    if statistics := jax.devices()[0].memory_stats():
+        return statistics["peak_bytes_in_use"] / 1e9
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
@@ -119,6 +126,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument(
         "--seconds", type=float, default=20, help="to time, after half as long to warm up"
     )
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leave PyTorch its room.
     options, experiment = parse_experiment(parser, argv)
 
     import jax
@@ -141,7 +149,7 @@ def main(argv: Sequence[str]) -> None:
         "steps_per_second": steps_per_second,
         "timed_steps": steps,
         "compile_seconds": compile_seconds,
-        "peak_memory_gb": peak_memory_gb(),
+        "peak_memory_gb": peak_memory_gb(options.implementation),
     }
     print(json.dumps(result))
 

@@ -1,7 +1,9 @@
 """What a run tells the person who watches it."""
 
 import time
+from collections import deque
 from datetime import timedelta
+from statistics import harmonic_mean
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -12,6 +14,7 @@ from jaxssl.ops.backend import on_cpu
 
 _LINE_SECONDS = 30  # Between progress lines, where the output is not a terminal.
 _TOO_LONG, _TRIAL = 3 * 3600, 1800  # Seconds: a run to warn of, and the one to offer instead.
+_SETTLED_SECONDS = 10  # Of training, after which the rate is good enough for that forecast.
 _SHOWN_CLASSES = 12
 
 
@@ -31,7 +34,8 @@ class Display:
             disable=not self._console.is_terminal,
         )
         self._task = self.bar.add_task("compiling", total=experiment.steps)
-        self._last_line = -float("inf")
+        self._last_line, self._advised = -float("inf"), False
+        self._rates: deque[float] = deque(maxlen=20)
 
     def say(self, text: str) -> None:
         """Print a line above the bar."""
@@ -55,28 +59,39 @@ class Display:
         if not dataset.test:
             self.say("There is no labelled test set, so the run reports no test error.")
 
-    def update(self, step: int, rate: float) -> None:
-        """Show the step, the steps a second and the time left."""
-        steps = self._experiment.steps
-        left = (steps - step) / rate
-        status = f"{rate:.3g} steps/s, {timedelta(seconds=round(left))} left"
-        self.bar.update(self._task, completed=step, description=status)
-        if self.bar.disable and (
-            step == steps or time.monotonic() > self._last_line + _LINE_SECONDS
-        ):
-            self._last_line = time.monotonic()
-            self.say(f"step {step}/{steps}, {status}")
+    def validation(self, row: dict[str, float]) -> None:
+        """Print a log row's validation error, if it has one."""
+        if "validation_error" in row:
+            self.say(f"step {row['step']}: validation error {row['validation_error']:.2f} %")
 
-    def advise(self, step: int, rate: float) -> None:
+    def update(self, step: int, rate: float, seconds: float) -> None:
+        """Show the progress after a dispatch that ran at `rate`, `seconds` into training."""
+        # The first dispatch also pays for touching its memory, so it is left out of the mean.
+        self._rates.append(rate)
+        rate = harmonic_mean(list(self._rates)[1:] or self._rates)
+        steps, now = self._experiment.steps, time.monotonic()
+        status = f"{rate:.3g} steps/s, {timedelta(seconds=round((steps - step) / rate))} left"
+        self.bar.update(self._task, completed=step, description=status)
+        if len(self._rates) == 1 and step < steps:
+            return
+        if self.bar.disable and (step == steps or now > self._last_line + _LINE_SECONDS):
+            self._last_line = now
+            self.say(f"step {step}/{steps}, {status}")
+        if not self._advised and seconds > _SETTLED_SECONDS:
+            self._advised = True
+            self._advise((steps - step) / rate, rate)
+
+    def _advise(self, left: float, rate: float) -> None:
         """On a CPU, offer a short run in place of a very long one."""
-        left, batch = (self._experiment.steps - step) / rate, self._experiment.batch
         if left < _TOO_LONG or not on_cpu():
             return
         duration = f"{left / 86400:.0f} days" if left > 2 * 86400 else f"{left / 3600:.0f} hours"
-        sizes = " ".join(f"--batch.{k} {min(n, max(16, n // 4))}" for k, n in vars(batch).items())
-        shrink = batch.unlabelled / min(batch.unlabelled, max(16, batch.unlabelled // 4))
+        sizes = vars(self._experiment.batch)
+        smaller = {name: min(size, max(16, size // 4)) for name, size in sizes.items()}
+        steps = max(1, int(rate * _TRIAL * sum(sizes.values()) / sum(smaller.values())))
+        flags = " ".join(f"--batch.{name} {size}" for name, size in smaller.items())
         self.say(
-            f"On this CPU the run will take about {duration}. Use a GPU, or press Ctrl-C and\n"
-            "run --config mnist_etgan, which suits a CPU. For half an hour of this one, add:\n"
-            f"  --steps {max(1, int(rate * shrink * _TRIAL))} {sizes} --workdir runs/short"
+            f"On this CPU the run will take about {duration}. Use a GPU, or press Ctrl-C and run\n"
+            "--config mnist_etgan, which suits a CPU. For about half an hour of this one, add:\n"
+            f"  --steps {steps} {flags} --workdir runs/short"
         )

@@ -24,7 +24,6 @@ from jaxssl.train.signals import stop_requests
 from jaxssl.train.stepping import Stepper
 
 _ROWS, _SAVES, _SAVE_SECONDS = 200, 5, 600
-_SETTLED_SECONDS = 10  # Of training, after which the rate is good enough for a forecast.
 
 
 class Result(NamedTuple):
@@ -83,55 +82,44 @@ class _Run:
         return Result(self.model(stepper.state), self.dataset, summary)
 
     def loop(self, stepper: Stepper, log: Log) -> None:
-        steps, start = self.experiment.steps, stepper.step
-        log_every = self.experiment.log_every or max(1, steps // _ROWS)
+        steps = self.experiment.steps
         save_every = self.experiment.save_every or max(1, steps // _SAVES)
-        saved_at, advised = time.monotonic(), False
+        save_by = time.monotonic() + _SAVE_SECONDS
         with stop_requests() as signals:
             while stepper.step < steps:
-                first = stepper.step + 1
                 due = min(steps, (stepper.step // save_every + 1) * save_every)
-                metrics = stepper.dispatch(due)
-                self.require_finite(metrics, first)
-                rows: dict[int, Row] = {
-                    step: {"step": step} | {k: float(v[step - first]) for k, v in metrics.items()}
-                    for step in range(first, stepper.step + 1)
-                    if step % log_every == 0 or step in (due, steps)
-                }
-                self.display.update(stepper.step, (stepper.step - start) / stepper.seconds)
-                if not advised and stepper.seconds > _SETTLED_SECONDS:
-                    self.display.advise(stepper.step, stepper.latest_rate)
-                    advised = True
-                stopping = bool(signals) and stepper.step < steps
-                saving = (
-                    stopping or stepper.step == due or time.monotonic() > saved_at + _SAVE_SECONDS
-                )
+                rows = self.advance(stepper, due)
+                saving = stepper.step == due or bool(signals) or time.monotonic() > save_by
                 if saving:
-                    self.finish(stepper)
+                    stepper.state, broken = self.program.finish(stepper.state)
+                    if broken:
+                        raise self.diverged(stepper.step, broken[:1])
                 if stepper.step == due:
-                    rows[due] |= self.validate(stepper)
-                log.write(list(rows.values()))  # Before the save, so that a kill leaves no gap.
+                    rows[-1] |= self.scores(stepper, "validation")
+                    self.display.validation(rows[-1])
+                log.write(rows)  # Before the save, so that a kill leaves no gap.
                 if saving:
                     self.checkpoints.save(stepper.step, stepper.state, self.clock(stepper))
-                    saved_at = time.monotonic()
-                if signals and saving:
+                    save_by = time.monotonic() + _SAVE_SECONDS
+                if saving and signals:
                     raise Stopped(
                         f"stopped, and saved step {stepper.step} of {steps} in {self.workdir}.\n"
                         "Run the same command to resume.",
                         signals[0],
                     )
 
-    def finish(self, stepper: Stepper) -> None:
-        stepper.state, broken = self.program.finish(stepper.state)
-        if broken:
-            raise self.diverged(stepper.step, broken[:1])
-
-    def validate(self, stepper: Stepper) -> Row:
-        scores = self.scores(stepper, "validation")
-        if scores:
-            error = scores["validation_error"]
-            self.display.say(f"step {stepper.step}: validation error {error:.2f} %")
-        return scores
+    def advance(self, stepper: Stepper, due: int) -> list[Row]:
+        """One dispatch, up to the save that is `due`. Returns its rows for the log."""
+        log_every = self.experiment.log_every or max(1, self.experiment.steps // _ROWS)
+        first = stepper.step + 1
+        metrics = stepper.dispatch(due)
+        self.require_finite(metrics, first)
+        self.display.update(stepper.step, stepper.latest_rate, stepper.seconds)
+        return [
+            {"step": step} | {name: float(values[step - first]) for name, values in metrics.items()}
+            for step in range(first, stepper.step + 1)
+            if step % log_every == 0 or step == due
+        ]
 
     def require_finite(self, metrics: dict[str, np.ndarray], first: int) -> None:
         broken = {name: ~np.isfinite(values) for name, values in metrics.items()}

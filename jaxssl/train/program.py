@@ -67,14 +67,17 @@ class Program:
     """Compiles each function at its first use, and keeps count of the time that this takes."""
 
     def __init__(self, experiment: Experiment, setup: Setup, reference: Reference) -> None:
-        self._experiment, self._reference = experiment, reference
-        self._key = jax.random.key(experiment.seed)
-        self._init = jax.jit(partial(_init, experiment.method, setup))
-        streams = experiment.method.streams(setup.batch)
-        self._take = partial(take_batch, streams=streams, augment=experiment.data.augment)
+        method, self._steps = experiment.method, experiment.steps
+        self._key, self._reference = jax.random.key(experiment.seed), reference
+        streams, augment = method.streams(setup.batch), experiment.data.augment
+        take = partial(take_batch, streams=streams, augment=augment)
+        self._init = jax.jit(partial(_init, method, setup))
+        self._finish = jax.jit(partial(_finish, method), donate_argnums=0)
         self._phases = {
-            math.ceil(fraction * experiment.steps): method
-            for fraction, method in sorted(experiment.method.phases().items())
+            math.ceil(start * self._steps): jax.jit(
+                partial(_advance, phase, take), donate_argnums=0
+            )
+            for start, phase in sorted(method.phases().items())
         }
         self._compiled: dict[Any, Any] = {}
         self.compile_seconds = 0.0
@@ -83,50 +86,36 @@ class Program:
 
     def init(self) -> State:
         """The state at step 0."""
-        return self._compile("init", self._init, self._key, self._reference)(
-            self._key, self._reference
-        )
+        state = self._call(self._init, self._key, self._reference)
+        # Committed to its device like a restored state, so that both share cached programs.
+        return jax.device_put(state, jax.device_put(0).sharding)
+
+    def phase_end(self, step: int) -> int:
+        """The first step after `step` that needs another compiled step, or the run's end."""
+        return min((start for start in self._phases if start > step), default=self._steps)
+
+    def advance(
+        self, state: State, block: Block, start: int, stop: int
+    ) -> tuple[State, dict[str, np.ndarray]]:
+        """Run steps `start` to `stop` of one phase and block. Returns each step's metrics."""
+        phase = self._phases[max(first for first in self._phases if first <= start)]
+        bounds = map(np.int32, (start, stop, self._steps))
+        state, logs = self._call(phase, state, self._key, block, *bounds)
+        steps = np.arange(start, stop)
+        return state, {
+            name: log.take(steps, mode="wrap") for name, log in jax.device_get(logs).items()
+        }
 
     def finish(self, state: State) -> tuple[State, list[str]]:
         """The state ready to save and use, and the names of its arrays that are not finite."""
-        function = jax.jit(partial(_finish, self._experiment.method), donate_argnums=0)
-        arguments = state, self._key, self._reference
-        state, finite = self._compile("finish", function, *arguments)(*arguments)
+        state, finite = self._call(self._finish, state, self._key, self._reference)
         paths = [path for path, _ in jax.tree.leaves_with_path(state)]
         broken = np.flatnonzero(~np.asarray(finite))
         return state, [jax.tree_util.keystr(paths[i], simple=True, separator=".") for i in broken]
 
-    def phase_end(self, step: int) -> int:
-        """The first step after `step` that needs another compiled step, or the run's end."""
-        return min((s for s in self._phases if s > step), default=self._experiment.steps)
-
-    def stepper(
-        self, step: int, state: State, block: Block
-    ) -> Callable[[State, Block, int, int], tuple[State, dict[str, np.ndarray]]]:
-        """The function that runs steps `start` to `stop` of this phase. It donates the state."""
-        phase = max(start for start in self._phases if start <= step)
-        function = partial(_advance, self._phases[phase], self._take)
-
-        def arguments(state: State, block: Block, start: int, stop: int) -> tuple[Any, ...]:
-            return state, self._key, block, *map(np.int32, (start, stop, self._experiment.steps))
-
-        jitted = jax.jit(function, donate_argnums=0)
-        compiled = self._compile(phase, jitted, *arguments(state, block, step, step))
-
-        def advance(
-            state: State, block: Block, start: int, stop: int
-        ) -> tuple[State, dict[str, np.ndarray]]:
-            state, logs = compiled(*arguments(state, block, start, stop))
-            places = np.arange(start, stop)
-            return state, {
-                name: log.take(places, mode="wrap") for name, log in jax.device_get(logs).items()
-            }
-
-        return advance
-
-    def _compile(self, name: str | int, jitted: Any, *arguments: Any) -> Any:
-        if name not in self._compiled:
+    def _call(self, jitted: Any, *arguments: Any) -> Any:
+        if jitted not in self._compiled:
             began = time.perf_counter()
-            self._compiled[name] = jitted.lower(*arguments).compile()
+            self._compiled[jitted] = jitted.lower(*arguments).compile()
             self.compile_seconds += time.perf_counter() - began
-        return self._compiled[name]
+        return self._compiled[jitted](*arguments)

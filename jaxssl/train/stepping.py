@@ -2,7 +2,6 @@
 
 import time
 
-import jax
 import numpy as np
 
 from jaxssl.data.feeds import Feed
@@ -16,21 +15,15 @@ class Stepper:
     """Owns the state while it trains. The loop and the benchmark both step through this."""
 
     def __init__(self, program: Program, feed: Feed, state: State, step: int) -> None:
-        # A fresh state is committed like a restored one, so that both find the same cached program.
-        self.state, self.step = jax.device_put(state, jax.device_put(0).sharding), step
+        self.state, self.step = state, step
         self.seconds = 0.0  # Spent on data and steps; compilation is not counted.
         self.latest_rate = 0.0  # Steps a second in the last dispatch.
         self._program, self._length, self._blocks = program, feed.length, feed.blocks(step)
         self._block, self._block_index = next(self._blocks), step // feed.length
 
-    def compile(self) -> None:
-        """Compile the present phase, if that is still to do."""
-        self._program.stepper(self.step, self.state, self._block)
-
     def dispatch(self, limit: int) -> dict[str, np.ndarray]:
         """Run one step or more, but not past step `limit`. Returns each step's metrics."""
-        advance = self._program.stepper(self.step, self.state, self._block)
-        began = time.perf_counter()
+        began = self._clock()
         if self.step // self._length > self._block_index:
             self._block, self._block_index = next(self._blocks), self._block_index + 1
         stop = min(
@@ -39,8 +32,12 @@ class Stepper:
             (self._block_index + 1) * self._length,
             self.step + max(1, int(self.latest_rate * _DISPATCH_SECONDS)),
         )
-        self.state, metrics = advance(self.state, self._block, self.step, stop)
-        elapsed = time.perf_counter() - began
+        self.state, metrics = self._program.advance(self.state, self._block, self.step, stop)
+        elapsed = self._clock() - began
         self.seconds += elapsed
         self.latest_rate, self.step = (stop - self.step) / elapsed, stop
         return metrics
+
+    def _clock(self) -> float:
+        """A clock that stands still during compilation."""
+        return time.perf_counter() - self._program.compile_seconds
