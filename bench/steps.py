@@ -18,6 +18,7 @@ import numpy as np
 
 from jaxssl.cli.failures import reported
 from jaxssl.cli.options import experiment_parser, parse_experiment
+from jaxssl.cli.process import restart_with_tuned_allocator
 
 # (bfloat16, compiled) for each PyTorch variant.
 PYTORCH = {
@@ -138,8 +139,9 @@ def main(argv: Sequence[str]) -> None:
             advance, compile_seconds, version = start_jax(experiment)
         else:
             advance, compile_seconds, version = start_pytorch(experiment, options.implementation)
-    rate(advance, options.seconds / 2)
-    steps_per_second, steps = rate(advance, options.seconds)
+    steps_per_second, steps = rate(advance, options.seconds / 2)
+    if steps_per_second > 1 / 60:  # A step of minutes is measured once; warming up cannot matter.
+        steps_per_second, steps = rate(advance, options.seconds)
     result = {
         "config": options.config.stem,
         "batch": vars(experiment.batch),
@@ -155,4 +157,5 @@ def main(argv: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
+    restart_with_tuned_allocator()  # PyTorch gains from it too.
     sys.exit(reported(lambda: main(sys.argv[1:])))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from jaxssl import __version__
 from jaxssl.cli import train
 from jaxssl.cli.failures import reported
+from jaxssl.cli.process import restart_with_tuned_allocator
 
 _COMMANDS = {"train": train.main}
 _OWN_FLAGS = "-h", "--help", "--version"
@@ -28,5 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return reported(lambda: command(arguments[1:]))
 
 
-if __name__ == "__main__":
+def run() -> None:
+    """The entry point of a process."""
+    restart_with_tuned_allocator()
     sys.exit(main())
+
+
+if __name__ == "__main__":
+    run()

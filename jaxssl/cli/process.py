@@ -1,31 +1,38 @@
 """Settings of the whole process. The commands make them; importing the package does not."""
 
-import ctypes
 import logging
 import os
 import platform
-from functools import cache
+import sys
 from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+# XLA allocates a step's scratch memory anew at every call. By default glibc gives it back to the
+# kernel, and every page faults in again.
+_ALLOCATOR = {
+    # Keep blocks under 1 GiB in one heap.
+    "mmap_threshold": 2**30,
+    "trim_threshold": 2**48,
+    "arena_max": 1,
+    # These caches would pin the sliver that alignment cuts off a block's end. The next block would
+    # then not fit in its place, and the heap would grow by one block a step.
+    "tcache_count": 0,
+    "mxfast": 0,
+    # A heap can still hold a few stale blocks, so larger ones are mapped anew, in cheap huge pages.
+    "hugetlb": 1,
+}
+_TUNABLES = ":".join(f"glibc.malloc.{name}={value}" for name, value in _ALLOCATOR.items())
 
 
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from returning memory to the kernel between steps.
-
-    XLA allocates a step's scratch memory anew at every call, and would fault every page in again.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
-        libc.mallopt(option, value)
+def restart_with_tuned_allocator() -> None:
+    """Replace this process by itself under the settings above, which glibc reads only at start."""
+    present = os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and "glibc.malloc." not in present:
+        environment = os.environ | {"GLIBC_TUNABLES": f"{_TUNABLES}:{present}".rstrip(":")}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
 def configure_process() -> None:
-    """Tune the allocator, turn on the compilation cache and silence libraries' chatter."""
-    keep_freed_memory()
+    """Turn on the compilation cache and silence libraries' chatter."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("absl").setLevel(logging.CRITICAL)
 

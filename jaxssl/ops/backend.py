@@ -1,5 +1,7 @@
 """Choices that depend on the back end."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 
 import jax
@@ -28,6 +30,12 @@ def activation_dtype(precision: str) -> str:
     if precision != "auto":
         return precision
     return "float32" if on_cpu() else "bfloat16"
+
+
+def release_freed_memory() -> None:
+    """Give back what loading and compiling left in glibc's heap, before a step adds its scratch."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def seal(x: jax.Array) -> jax.Array:

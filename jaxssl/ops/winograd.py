@@ -6,6 +6,7 @@ here is linear in each argument, so derivatives of any order come from autodiff.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -15,6 +16,7 @@ from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
 
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # Enough for m = 6, where float32 errs by about 1e-5.
 _LARGEST_DENSE_SIDE = 14
+_LARGEST_KEPT_MAP = 6_000_000  # Values. Above this, the backward pass makes the tiles again.
 
 
 class _Axis(NamedTuple):
@@ -62,9 +64,14 @@ def _multiply(tiles: Array, kernel: Array, rows: np.ndarray, columns: np.ndarray
 
 def _by_windows(x: Array, kernel: Array, rows: _Axis, columns: _Axis) -> Array:
     """Large maps: the transforms are sparse sums of slices, bound by memory traffic."""
-    tiles = unfold(x, rows.inputs, columns.inputs)
-    y = _multiply(tiles, kernel, rows.kernel, columns.kernel)
-    return fold(y.reshape(*tiles.shape[:-1], -1), rows.outputs, columns.outputs)
+
+    def mix(x: Array, kernel: Array) -> Array:
+        tiles = unfold(x, rows.inputs, columns.inputs)
+        return _multiply(tiles, kernel, rows.kernel, columns.kernel).reshape(*tiles.shape[:-1], -1)
+
+    # The tiles are over twice the size of the map, and the kernel's gradient needs them.
+    y = (jax.checkpoint(mix) if x.size > _LARGEST_KEPT_MAP else mix)(x, kernel)
+    return fold(y, rows.outputs, columns.outputs)
 
 
 def _by_products(x: Array, kernel: Array, rows: _Axis, columns: _Axis) -> Array:

@@ -14,6 +14,7 @@ from jaxtyping import Array
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.feeds import Block, Reference, take_batch
 from jaxssl.methods.base import Method, State
+from jaxssl.ops.backend import release_freed_memory
 from jaxssl.types import Batch, Key, Metrics, Setup
 
 _INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
@@ -116,6 +117,8 @@ class Program:
     def _call(self, jitted: Any, *arguments: Any) -> Any:
         if jitted not in self._compiled:
             began = time.perf_counter()
+            release_freed_memory()
             self._compiled[jitted] = jitted.lower(*arguments).compile()
+            release_freed_memory()
             self.compile_seconds += time.perf_counter() - began
         return self._compiled[jitted](*arguments)

@@ -1,4 +1,7 @@
 import json
+import os
+import platform
+import re
 import subprocess
 import sys
 
@@ -101,6 +104,24 @@ def test_a_workdir_that_is_a_file_is_explained(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert status("--config", "moons_etgan", "--workdir", "file") == 1
     assert "cannot write file" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+@pytest.mark.parametrize(
+    ("present", "expected"),
+    [("", "tcache_count=0"), ("glibc.malloc.arena_max=4", "^glibc.malloc.arena_max=4 ")],
+)
+def test_the_allocator_is_tuned_unless_the_user_has_done_so(present, expected, pytestconfig):
+    program = "from jaxssl.cli.process import *; restart_with_tuned_allocator();"
+    program += "print(os.environ['GLIBC_TUNABLES'], sys.argv[1])"
+    output = subprocess.check_output(
+        [sys.executable, "-c", program, "kept"],
+        text=True,
+        env=os.environ | {"GLIBC_TUNABLES": present},
+        cwd=pytestconfig.rootpath,
+    )
+    assert re.search(expected, output)
+    assert output.split()[1:] == ["kept"]
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])

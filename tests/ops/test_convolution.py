@@ -77,6 +77,12 @@ def test_any_shape_matches_plain(shape, size, stride, padding):
     )
 
 
+def test_recomputed_tiles_give_the_same_derivatives(monkeypatch):
+    monkeypatch.setattr("jaxssl.ops.winograd._LARGEST_KEPT_MAP", 0)
+    conv = with_derivatives(ops.conv)
+    assert_same_as_plain(conv, normal(16, 16, 2, 8), normal(3, 3, 8, 5, seed=1))
+
+
 def test_conv_transpose_and_its_derivatives_match_plain():
     conv = with_derivatives(ops.conv_transpose)
     assert_same_as_plain(conv, normal(4, 3, 2, 8), normal(5, 5, 8, 3, seed=1))
