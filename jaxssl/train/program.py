@@ -87,7 +87,7 @@ class Program:
 
     def init(self) -> State:
         """The state at step 0."""
-        state = self._call(self._init, self._key, self._reference)
+        state = jax.block_until_ready(self._call(self._init, self._key, self._reference))
         # Committed to its device like a restored state, so that both share cached programs.
         return jax.device_put(state, jax.device_put(0).sharding)
 
