@@ -70,7 +70,8 @@ class Display:
         self._rates.append(rate)
         rate = harmonic_mean(list(self._rates)[1:] or self._rates)
         steps, now = self._experiment.steps, time.monotonic()
-        status = f"{rate:.3g} steps/s, {timedelta(seconds=round((steps - step) / rate))} left"
+        speed = f"{rate:.3g}" if rate < 100 else f"{rate:.0f}"
+        status = f"{speed} steps/s, {timedelta(seconds=round((steps - step) / rate))} left"
         self.bar.update(self._task, completed=step, description=status)
         if len(self._rates) == 1 and step < steps:
             return
