@@ -3,8 +3,11 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import jax
+
+_MADV_NOHUGEPAGE = 15  # From Linux's mman.h.
 
 # Part of jit's cache key, so a function traced with the fast ops is traced again under `plain`.
 _plain = jax.make_user_context(default_value=False)
@@ -34,8 +37,15 @@ def activation_dtype(precision: str) -> str:
 
 def release_freed_memory() -> None:
     """Give back what loading and compiling left in glibc's heap, before a step adds its scratch."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    # Otherwise the kernel would slowly fill the gaps in again, to make huge pages of them.
+    for mapping in Path("/proc/self/maps").read_bytes().splitlines():
+        if mapping.endswith(b"[heap]"):
+            start, end = (int(address, 16) for address in mapping.split()[0].split(b"-"))
+            libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_NOHUGEPAGE)
+    libc.malloc_trim(0)
 
 
 def seal(x: jax.Array) -> jax.Array:
