@@ -1,7 +1,8 @@
 """The values that pass between data, methods and the loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 from jaxtyping import Array, Float, Int
@@ -31,14 +32,19 @@ class Setup:
 
     shape: tuple[int, ...]  # Of one example: (height, width, channels) or (features,).
     num_classes: int
+    num_examples: int  # In the training set, for tables with a row per example.
     batch: BatchSizes
     dtype: str = "float32"  # Of activations. Weights, statistics and losses stay float32.
 
 
-class Stream(NamedTuple):
-    """A batch that a method wants at every step. Each stream has a shuffle of its own."""
+# Picks a batch inside the step: (key, state, every example's label, size) -> (rows, labels).
+Chooser = Callable[[Key, Any, Int[Array, " examples"], int], tuple[Array, Array]]
 
-    pool: Literal["labelled", "all"]
+
+class Stream(NamedTuple):
+    """A batch that a method wants at every step. Each named pool gets a shuffle of its own."""
+
+    pool: Literal["labelled", "all"] | Chooser
     size: int
     views: int = 1  # Independent augmentations of each example.
 

@@ -31,10 +31,17 @@ def restart_with_tuned_allocator() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
+def _unless_loop_closed(event: "sys.UnraisableHookArgs") -> None:
+    """When one write of a checkpoint fails, the others report to Orbax's closed event loop."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def configure_process() -> None:
     """Turn on the compilation cache and silence libraries' chatter."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = _unless_loop_closed
 
     import jax
 

@@ -50,6 +50,7 @@ class Experiment:
         return Setup(
             shape=description.shape,
             num_classes=len(description.classes),
+            num_examples=description.num_examples,
             batch=self.batch,
             dtype=ops.activation_dtype(self.precision),
         )

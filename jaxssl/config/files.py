@@ -5,7 +5,7 @@ import importlib.util
 import sys
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxssl.errors import UserError
 
@@ -22,16 +22,14 @@ def shipped_configs() -> dict[str, Path]:
 
 def find_config(spec: str) -> Path:
     """A file, or a shipped config given as NAME, NAME.py or configs/NAME.py."""
-    path, shipped = Path(spec).expanduser(), shipped_configs()
+    path, known = Path(spec).expanduser(), shipped_configs()
     if path.is_file():
         return path
-    if path.stem in shipped and path.parent in (Path(), Path("configs")):
-        return shipped[path.stem]
-    close = difflib.get_close_matches(path.stem, shipped, n=1)
+    if path.stem in known and path.parent in (Path(), Path("configs")):
+        return known[path.stem]
+    close = difflib.get_close_matches(path.stem, known, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
-    raise UserError(
-        f"there is no config {spec}.\n{hint}Pass a file or one of: {', '.join(shipped)}."
-    )
+    raise UserError(f"there is no config {spec}.\n{hint}Pass a file or one of: {', '.join(known)}.")
 
 
 def load_config(path: Path) -> "Experiment":
@@ -54,3 +52,8 @@ def load_config(path: Path) -> "Experiment":
     if not isinstance(experiment, Experiment):
         raise UserError(f"{path} builds no experiment.\n{advice}")
     return experiment
+
+
+def shipped(name: str) -> Any:
+    """The experiment of a shipped config, for another config to start from."""
+    return load_config(shipped_configs()[name])

@@ -6,16 +6,16 @@ from typing import Any
 
 import flax.linen as nn
 
-from jaxssl import nets
+from jaxssl import methods, nets
 from jaxssl.config.experiment import Experiment
-from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data, Description
 from jaxssl.errors import UserError
-from jaxssl.methods import SETTINGS
 from jaxssl.types import BatchSizes
 
 # These class names are part of the run format: renaming one needs a migration.
-_KNOWN = (Experiment, Data, Description, Augment, BatchSizes, *nets.NETWORKS, *SETTINGS)
+_KNOWN = {cls.__name__: cls for cls in (Experiment, Data, Description, BatchSizes)} | {
+    name: getattr(package, name) for package in (methods, nets) for name in package.__all__
+}
 
 
 def to_json(value: Any) -> Any:
@@ -36,7 +36,7 @@ def to_json(value: Any) -> Any:
 
 def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
     """The inverse of `to_json`. `own_types` are the classes that a config file defined."""
-    types = {cls.__name__: cls for cls in (*_KNOWN, *own_types)}
+    types = _KNOWN | {cls.__name__: cls for cls in own_types}
 
     def build(value: Any) -> Any:
         if isinstance(value, list):
@@ -51,6 +51,16 @@ def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
         return types[value["type"]](**{k: build(v) for k, v in value.items() if k != "type"})
 
     return build(value)
+
+
+def with_defaults(stored: Any) -> Any:
+    """Fill in the fields that were added since `stored` was written, as `from_json` does."""
+    if not isinstance(stored, dict):
+        return stored
+    fields = dataclasses.fields(_KNOWN[stored["type"]]) if stored.get("type") in _KNOWN else ()
+    added = [f for f in fields if f.name not in stored and f.name not in ("parent", "name")]
+    defaults = {f.name: to_json(f.default) for f in added if f.default is not dataclasses.MISSING}
+    return {name: with_defaults(value) for name, value in stored.items()} | defaults
 
 
 def flag_names(stored: Any, path: str = "") -> list[str]:

@@ -41,6 +41,7 @@ class Description:
 
     shape: tuple[int, ...]
     classes: tuple[Label, ...]
+    num_examples: int  # In the training set.
     pixel_range: tuple[int, int] | None
     fingerprint: str  # Of the source's contents, so that a resumed run notices a change.
 
@@ -72,6 +73,7 @@ def load_dataset(data: Data, seed: int) -> Dataset:
         description=Description(
             shape=train.x.shape[1:],
             classes=source.classes,
+            num_examples=int((~held_out).sum()),
             pixel_range=source.pixel_range,
             fingerprint=_fingerprint(source),
         ),

@@ -9,7 +9,7 @@ import itertools
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,7 @@ from jaxtyping import Array, Int
 from jaxssl.data.arrays import Split
 from jaxssl.data.augment import Augment
 from jaxssl.data.tensorflow import import_tensorflow
+from jaxssl.errors import UserError
 from jaxssl.types import UNLABELLED, Batch, Examples, Key, Stream
 
 _MOST_STEPS, _MOST_BYTES = 128, 32 * 2**20  # Of one block.
@@ -38,6 +39,7 @@ class Block(NamedTuple):
 
     table: ArrayLike
     picks: dict[str, Picks]
+    labels: ArrayLike | None = None  # Of the table's rows, if it is the whole training set.
 
 
 def to_float(x: ArrayLike) -> Array:
@@ -47,15 +49,26 @@ def to_float(x: ArrayLike) -> Array:
 
 
 def take_batch(
-    key: Key, block: Block, offset: Int[Array, ""], streams: dict[str, Stream], augment: Augment
+    key: Key,
+    block: Block,
+    offset: Int[Array, ""],
+    state: Any = None,
+    *,
+    streams: dict[str, Stream],
+    augment: Augment,
 ) -> Batch:
     """The batch of one step of the block. Runs on the device."""
     batch = {}
     for i, (name, stream) in enumerate(streams.items()):
-        position, y, row = (jnp.asarray(column)[offset] for column in block.picks[name])
+        choice_key, augment_key = jax.random.split(jax.random.fold_in(key, i))
+        if callable(stream.pool):
+            position, y = stream.pool(choice_key, state, jnp.asarray(block.labels), stream.size)
+            row = position
+        else:
+            position, y, row = (jnp.asarray(column)[offset] for column in block.picks[name])
         x = to_float(jnp.asarray(block.table)[position])
-        views = augment(jax.random.fold_in(key, i), jnp.concatenate([x] * stream.views))
-        batch[name] = Examples(x, views.reshape(-1, *x.shape), y, row)
+        views = augment(augment_key, jnp.concatenate([x] * stream.views)) if stream.views else x[:0]
+        batch[name] = Examples(x, views.reshape(stream.views, *x.shape), y, row)
     return batch
 
 
@@ -91,15 +104,22 @@ class Feed:
     """Blocks of `length` steps, the first of which starts at step 0."""
 
     def __init__(self, train: Split, streams: dict[str, Stream], seed: int, kind: str) -> None:
-        self._train, self._streams, self._seed = train, streams, seed
+        self._train, self._seed = train, seed
+        self._streams = {name: s for name, s in streams.items() if not callable(s.pool)}
         everything = np.arange(len(train.y), dtype=np.int32)
         self._pools = {"all": everything, "labelled": everything[train.y != UNLABELLED]}
         self._shuffles = {
-            name: Shuffle(self._pools[stream.pool], seed, name) for name, stream in streams.items()
+            name: Shuffle(self._pools[str(s.pool)], seed, name) for name, s in self._streams.items()
         }
         step_bytes = train.x[0].nbytes * sum(stream.size for stream in streams.values())
         self.length = max(1, min(_MOST_STEPS, _MOST_BYTES // step_bytes))
         self.kind = kind if kind != "auto" else "resident" if _fits(train.x) else "stream"
+        if self.kind == "stream" and self._streams != streams:
+            raise UserError(
+                "this method picks examples inside its step, so the data must stay on the device.\n"
+                f"Pass --data.feed resident. If its {train.x.nbytes / 1e9:.2g} GB do not fit "
+                "there, use less data or another method."
+            )
         if self.kind == "stream":
             import_tensorflow()
 
@@ -122,10 +142,10 @@ class Feed:
         }
 
     def _resident(self, blocks: Iterator[dict[str, np.ndarray]]) -> Iterator[Block]:
-        table = jax.device_put(self._train.x)
+        table, labels = jax.device_put((self._train.x, self._train.y))
         for rows in blocks:
             picks = {name: Picks(r, self._train.y[r], r) for name, r in rows.items()}
-            yield Block(table, jax.device_put(picks))
+            yield Block(table, jax.device_put(picks), labels)
 
     def _gathered(self, rows: dict[str, np.ndarray]) -> Block:
         picks, used = {}, 0

@@ -1,5 +1,7 @@
 """Losses on a discriminator's logit, one value per example."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -15,6 +17,21 @@ def as_real(logit: Scores) -> Scores:
 def as_fake(logit: Scores) -> Scores:
     """-log(1 - D)."""
     return jax.nn.softplus(logit)
+
+
+def as_smoothed(logit: Scores, target: float) -> Scores:
+    """The cross-entropy of D against a real label of `target`: one-sided label smoothing."""
+    return as_real(logit) + (1 - target) * logit
+
+
+def gradient_penalty(
+    critic: Callable[[Array], Scores], real: Array, fake: Array, mix: Float[Array, " n"]
+) -> Scores:
+    """WGAN-GP's (|gradient| - 1)^2 between each pair. `critic` must treat examples apart."""
+    between = real + mix.reshape(-1, *[1] * (real.ndim - 1)) * (fake - real)
+    slope = jax.grad(lambda x: critic(x).sum())(between).reshape(len(real), -1)
+    # The root has no finite gradient at zero.
+    return jnp.square(jnp.sqrt(jnp.square(slope).sum(axis=1) + 1e-12) - 1)
 
 
 def classifier_adversarial(log_probabilities: Float[Array, "n classes"], logit: Scores) -> Scores:

@@ -10,7 +10,7 @@ Logits = Float[Array, "*members n classes"]
 PerExample = Float[Array, "*members n"]
 
 
-def cross_entropy(logits: Logits, labels: Int[Array, " n"]) -> PerExample:
+def cross_entropy(logits: Logits, labels: Int[Array, "... n"]) -> PerExample:
     """-log p(label)."""
     # A product with the one-hot label: the gradient of a gather is a slow scatter.
     return -(jax.nn.one_hot(labels, logits.shape[-1]) * jax.nn.log_softmax(logits)).sum(axis=-1)
@@ -26,6 +26,11 @@ def kl_divergence(p_logits: Logits, q_logits: Logits) -> PerExample:
     """KL(p || q)."""
     log_p = jax.nn.log_softmax(p_logits)
     return (jnp.exp(log_p) * (log_p - jax.nn.log_softmax(q_logits))).sum(axis=-1)
+
+
+def squared_difference(first: Logits, second: Logits) -> PerExample:
+    """The squared distance between two predictions."""
+    return jnp.square(jax.nn.softmax(first) - jax.nn.softmax(second)).sum(axis=-1)
 
 
 def consensus(logits: Float[Array, "members n classes"]) -> Float[Array, "n classes"]:

@@ -1,10 +1,15 @@
-"""Class-mean feature matching (EnhancedTGAN's Eq. 2)."""
+"""Feature matching: of batch means (Improved GAN) and of class means (EnhancedTGAN's Eq. 2)."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
+
+
+def mean_matching(real: Float[Array, "n features"], generated: Float[Array, "m features"]) -> Array:
+    """The squared difference between the two batches' means, averaged over the features."""
+    return jnp.square(real.mean(axis=0) - generated.mean(axis=0)).mean()
 
 
 class ClassMeans(NamedTuple):

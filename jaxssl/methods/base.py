@@ -1,12 +1,13 @@
 """What the loop asks of a method."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from jaxtyping import Array, Float, Int
 
 from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
 
 State = Any  # One pytree of arrays: every player, optimiser, average and table.
+GeneratorKind = Literal["conditional", "unconditional"] | None
 
 
 @runtime_checkable
@@ -48,7 +49,29 @@ class Method(Protocol):
 
 @runtime_checkable
 class Generative(Protocol):
-    """What a method with a class-conditional generator adds."""
+    """What a method with a generator adds."""
 
-    def sample(self, key: Key, state: State, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
-        """One example per label. The noise depends on the key and the position alone."""
+    @property
+    def latent_size(self) -> int:
+        """The length of z, whose entries are uniform in (-1, 1)."""
+
+    def generator_kind(self) -> GeneratorKind:
+        """Whether `sample` heeds its labels. None if these settings train no generator."""
+
+    def sample(
+        self, state: State, z: Float[Array, "n latent"], labels: Int[Array, " n"]
+    ) -> Float[Array, "n ..."]:
+        """One example for each row of noise."""
+
+
+@runtime_checkable
+class Embedding(Protocol):
+    """What a method adds to have its features drawn."""
+
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+        """The classifier's last hidden layer."""
+
+
+def generator_kind(method: Method) -> GeneratorKind:
+    """The kind of any method's generator."""
+    return method.generator_kind() if isinstance(method, Generative) else None

@@ -1,8 +1,9 @@
-"""Passes of several classifiers that share one architecture.
+"""Passes of one classifier, or of several that share an architecture.
 
 They run one after another: on a CPU, `vmap` over weights makes slow grouped convolutions.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,14 +12,27 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxssl import ops
-from jaxssl.data.whitening import Whitening
+from jaxssl.data.whitening import Whitening, fit_whitening
 from jaxssl.losses.classification import consensus
 from jaxssl.losses.vat import adversarial_direction
-from jaxssl.methods.players import Averaged, Params
-from jaxssl.nets.passes import Recording, measure, record, replay, run
-from jaxssl.types import Key, Setup
+from jaxssl.methods.optimisers import Optimiser
+from jaxssl.methods.players import Params, Player
+from jaxssl.nets.classifiers import Classified
+from jaxssl.nets.passes import Recording, initial, measure, record, replay, run
+from jaxssl.types import Examples, Key, Setup
 
 Logits = Float[Array, "members n classes"]
+STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 512, 20_000
+
+
+def examples_needed(*, whiten: bool) -> int:
+    """The reference size of a method whose committee may whiten its inputs."""
+    return _WHITENING_EXAMPLES if whiten else STATISTICS_EXAMPLES
+
+
+def whitening_of(reference: Examples, *, whiten: bool) -> Whitening | None:
+    """What a committee's inputs go through, if anything."""
+    return fit_whitening(reference.x) if whiten else None
 
 
 class Seen(NamedTuple):
@@ -34,7 +48,19 @@ class Committee(NamedTuple):
 
     network: nn.Module
     setup: Setup
-    whitening: Whitening | None
+    whitening: Whitening | None = None
+    extra_logits: int = 0  # After those of the classes, such as one for "real".
+
+    def start(self, keys: Sequence[Key], optimiser: Optimiser) -> Player:
+        """A member for each key, as one player."""
+        inputs = self._inputs(jnp.zeros((2, *self.setup.shape)), None)
+        members = [initial(self.network, key, *inputs) for key in keys]
+        params, statistics = map(list, zip(*members, strict=True))
+        return optimiser.init(params).with_statistics(statistics)
+
+    def member(self, key: Key | None, params: Params, x: Array) -> Classified:
+        """One member's output. Here alone, `params` is that member's."""
+        return run(self.network, params, *self._inputs(self._whiten(x), key))
 
     def classify(self, key: Key, params: Params, x: Array) -> tuple[Logits, Array]:
         """Every member's logits, and the first one's features."""
@@ -58,7 +84,7 @@ class Committee(NamedTuple):
         """The logits of `passes`, under the same dropout, after VAT's perturbation."""
         noise = ops.Noise(key)
 
-        def member(params: Params, seen: Seen) -> Array:
+        def shaken(params: Params, seen: Seen) -> Array:
             def logits_of(x: Array) -> Array:
                 inputs = self._inputs(x, seen.key)
                 return replay(self.network, params, seen.recording, *inputs).logits
@@ -68,19 +94,26 @@ class Committee(NamedTuple):
             moved = seen.x + radius * direction
             return run(self.network, params, *self._inputs(moved, seen.key)).logits
 
-        return jnp.stack(list(map(member, params, passes)))
+        return jnp.stack(list(map(shaken, params, passes)))
 
-    def measured(self, averaged: Averaged, x: Array) -> Averaged:
-        """The averaged weights with their batch statistics on `x`, without dropout."""
-        x, *rest = self._inputs(self._whiten(x), None)
-        statistics = [measure(self.network, p, (x,), *rest) for p in averaged.params]
-        return Averaged(averaged.params, statistics)
+    def measured(self, player: Player, reference: Examples) -> Player:
+        """Give the averaged weights their batch statistics, without dropout or augmentation."""
+        x, *rest = self._inputs(self._whiten(reference.x[:STATISTICS_EXAMPLES]), None)
+        members = player.averaged.params
+        return player.with_statistics([measure(self.network, p, (x,), *rest) for p in members])
 
-    def predict(self, averaged: Averaged, x: Array) -> Float[Array, "n classes"]:
-        """The members' mean probabilities."""
-        inputs, members = self._inputs(self._whiten(x), None), zip(*averaged, strict=True)
-        logits = [run(self.network, p, *inputs, statistics=fixed).logits for p, fixed in members]
-        return jnp.exp(consensus(jnp.stack(logits)))
+    def predict(self, player: Player, x: Array) -> Float[Array, "n classes"]:
+        """The averaged members' mean probabilities."""
+        logits = jnp.stack([output.logits for output in self._final(player, x)])
+        return jnp.exp(consensus(logits[..., : self.setup.num_classes]))
+
+    def embed(self, player: Player, x: Array) -> Float[Array, "n features"]:
+        """The first averaged member's features."""
+        return self._final(player, x)[0].features
+
+    def _final(self, player: Player, x: Array) -> list[Classified]:
+        inputs, members = self._inputs(self._whiten(x), None), zip(*player.averaged, strict=True)
+        return [run(self.network, p, *inputs, statistics=fixed) for p, fixed in members]
 
     def _whiten(self, x: Array) -> Array:
         if self.whitening is None:
@@ -88,4 +121,4 @@ class Committee(NamedTuple):
         return self.whitening(x.reshape(-1, *self.setup.shape)).reshape(x.shape)
 
     def _inputs(self, x: Array, key: Key | None) -> tuple[Any, ...]:
-        return x.astype(self.setup.dtype), self.setup.num_classes, key
+        return x.astype(self.setup.dtype), self.setup.num_classes + self.extra_logits, key

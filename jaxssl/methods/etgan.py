@@ -1,9 +1,12 @@
-"""EnhancedTGAN (Wu et al., CVPR 2019). Equation numbers are the paper's."""
+"""EnhancedTGAN (Wu et al., CVPR 2019) and, with fewer terms, TripleGAN*.
+
+Equation numbers are the paper's.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -13,8 +16,7 @@ from flax import struct
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int
 
-from jaxssl import ops
-from jaxssl.data.whitening import Whitening, fit_whitening
+from jaxssl.data.whitening import Whitening
 from jaxssl.errors import require_range
 from jaxssl.losses.adversarial import as_fake, as_real, classifier_adversarial
 from jaxssl.losses.classification import (
@@ -24,52 +26,19 @@ from jaxssl.losses.classification import (
     imbalance,
     jensen_shannon,
     kl_divergence,
+    squared_difference,
 )
 from jaxssl.losses.matching import ClassMeans, class_means, feature_matching, moving_average
-from jaxssl.methods.base import Method
-from jaxssl.methods.committee import Committee, Logits, Seen
-from jaxssl.methods.players import Adam, Averaged, Objective, Params, Player, Scalar, average, ramp
-from jaxssl.nets.passes import initial, measure, run
+from jaxssl.losses.pseudo_labels import Confidence, pseudo_label_loss, uninformed
+from jaxssl.methods.base import GeneratorKind, Method
+from jaxssl.methods.committee import Committee, Logits, Seen, examples_needed, whitening_of
+from jaxssl.methods.etgan_weights import Weights
+from jaxssl.methods.generation import Generated, Generation
+from jaxssl.methods.optimisers import Adam
+from jaxssl.methods.players import Objective, Params, Player, Scalar, average, ramp
+from jaxssl.methods.pseudo_labelling import PseudoLabels
+from jaxssl.nets.passes import initial, run
 from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
-
-_STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 512, 20_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Weights:
-    """The weight of every loss term. Zero removes a term and its computation."""
-
-    real_labelled: float = 0.2
-    """D, Eq. 11: labelled pairs. With more, D memorises them and G collapses onto them."""
-    real_pseudo: float = 0.8
-    """D: the pseudo-labelled pairs that count as real."""
-    fake_generated: float = 0.5
-    """D, Eq. 11: generated pairs."""
-    fake_pseudo: float = 0.5
-    """D, Eq. 11: the other pseudo-labelled pairs."""
-    labelled: float = 1.0
-    """C, Eq. 6: cross-entropy on labelled pairs."""
-    generated: float = 0.1
-    """C, Eq. 6: cross-entropy on generated pairs."""
-    entropy: float = 0.3
-    """C, Eq. 6: entropy on unlabelled examples."""
-    vat: float = 1.0
-    """C, Eq. 7: virtual adversarial training (lambda)."""
-    consistency: float = 1.0
-    """C, Eq. 8: Jensen-Shannon divergence between the classifiers (mu)."""
-    adversarial: float = 0.01
-    """C, Eq. 10: pseudo-labelled pairs should fool D."""
-    balance: float = 0.0
-    """C: keeps the mean prediction uniform. Only for classes of equal size."""
-    fool: float = 0.5
-    """G, Eq. 5: generated pairs should fool D."""
-    feature: float = 0.1
-    """G, Eq. 2: class-mean feature matching (eta)."""
-    semantic: float = 0.1
-    """G, Eq. 3: semantic matching (nu)."""
-
-    def __post_init__(self) -> None:
-        require_range(self, *vars(self), low=0)
 
 
 class State(struct.PyTreeNode):
@@ -79,9 +48,8 @@ class State(struct.PyTreeNode):
     generator: Player
     discriminator: Player
     classifiers: Player
-    averaged_generator: Averaged
-    averaged_classifiers: Averaged
     real_means: ClassMeans
+    confidence: Confidence
     whitening: Whitening | None  # For the classifiers. G and D work on plain pixels.
 
 
@@ -90,9 +58,7 @@ class Play(NamedTuple):
 
     labelled: Examples
     unlabelled: Examples
-    wanted: Int[Array, " generated"]  # The labels that G was asked for.
-    generated: Float[Array, "generated ..."]
-    to_generator: Callable[[Array], tuple[Params]]  # From a gradient for `generated`.
+    generated: Generated
     clean: Logits  # On the unlabelled batch.
     clean_passes: list[Seen]
     to_classifiers: Callable[[Logits], tuple[Params]]  # From a gradient for `clean`.
@@ -122,9 +88,11 @@ class EnhancedTGAN:
     generated_from: float = 0.25
     """The fraction of the run after which generated examples train the classifiers."""
     entropy_ramp: float = 0.25
-    """The fraction of the run over which the entropy weight rises from zero."""
+    """The fraction of the run over which the entropy and stability weights rise from zero."""
     generated_classes: int = 20
     """At most this many classes a generated batch, so that each mean has several examples."""
+    pseudo_labels: PseudoLabels = PseudoLabels()
+    """Used if `weights.pseudo_label` is set."""
     means_momentum: float = 0.9
     """Of the moving class means of labelled features."""
     average_decay: float = 0.999
@@ -137,16 +105,19 @@ class EnhancedTGAN:
         require_range(self, "generated_from", "entropy_ramp", low=0, high=1, closed=True)
 
     def name(self) -> str:
-        return "etgan"
+        w = self.weights
+        enhanced = self.num_classifiers > 1 or w.feature or w.semantic or w.vat
+        return "etgan" if enhanced else "triplegan"
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
+        spare = bool(self.weights.stability or self.weights.pseudo_label)  # For a second pass.
         return {
             "labelled": Stream("labelled", sizes.labelled),
-            "unlabelled": Stream("all", sizes.unlabelled, views=self.num_classifiers),
+            "unlabelled": Stream("all", sizes.unlabelled, views=self.num_classifiers + spare),
         }
 
     def reference_size(self) -> int:
-        return _WHITENING_EXAMPLES if self.whiten else _STATISTICS_EXAMPLES
+        return examples_needed(whiten=self.whiten)
 
     def phases(self) -> dict[float, Method]:
         return {0.0: self, self.generated_from: replace(self, generated_from=0.0)}
@@ -154,45 +125,33 @@ class EnhancedTGAN:
     def init(self, key: Key, setup: Setup, reference: Examples) -> State:
         g_key, d_key, *c_keys = jax.random.split(key, 2 + self.num_classifiers)
         x, labels = reference.x[:2], jnp.zeros((2, setup.num_classes))
-        z = jnp.zeros((2, self.latent_size))
-        generator = initial(self.generator, g_key, z, labels, setup.shape)
         discriminator, _ = initial(self.discriminator, d_key, x, labels, None)
-        members = [initial(self.classifier, k, x, setup.num_classes, None) for k in c_keys]
-        params, statistics = map(list, zip(*members, strict=True))
-        size = run(self.classifier, params[0], x, setup.num_classes, None).features.shape[1]
+        committee = Committee(self.classifier, setup)
+        classifiers = committee.start(c_keys, self.classifier_optimiser)
+        means = jnp.zeros((setup.num_classes, committee.embed(classifiers, x).shape[1]))
         return State(
             setup=setup,
-            generator=self.generator_optimiser.init(generator[0]),
+            generator=self._generation(setup).start(g_key, self.generator_optimiser),
             discriminator=self.discriminator_optimiser.init(discriminator),
-            classifiers=self.classifier_optimiser.init(params),
-            averaged_generator=Averaged(*generator),
-            averaged_classifiers=Averaged(params, statistics),
-            real_means=ClassMeans(
-                jnp.zeros((setup.num_classes, size)), jnp.zeros(setup.num_classes, bool)
-            ),
-            whitening=fit_whitening(reference.x) if self.whiten else None,
+            classifiers=classifiers,
+            real_means=ClassMeans(means, jnp.zeros(setup.num_classes, bool)),
+            confidence=uninformed(setup.num_classes),
+            whitening=whitening_of(reference, whiten=self.whiten),
         )
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
         """The paper's Algorithm 1. Each player meets the others as already updated."""
-        z_key, label_key, clean_key, d_key, c_key, g_key = jax.random.split(key, 6)
-        size, num_classes = state.setup.batch.generated, state.setup.num_classes
-        classes = jax.random.permutation(label_key, num_classes)[: self.generated_classes]
-        z, wanted = self._latent(z_key, size), jnp.resize(classes, (size,))
-        generated, to_generator = jax.vjp(
-            lambda params: self._generate(state, params, z, wanted), state.generator.params
-        )
+        z_key, clean_key, d_key, c_key, g_key = jax.random.split(key, 5)
+        generation, views = self._generation(state.setup), batch["unlabelled"].views
         clean, to_classifiers, clean_passes = jax.vjp(
-            partial(self._committee(state).observe, clean_key, views=batch["unlabelled"].views),
+            partial(self._committee(state).observe, clean_key, views=views[: self.num_classifiers]),
             state.classifiers.params,
             has_aux=True,
         )
         play = Play(
             labelled=batch["labelled"],
             unlabelled=batch["unlabelled"],
-            wanted=wanted,
-            generated=generated,
-            to_generator=to_generator,
+            generated=generation.batch(z_key, state.generator, self.generated_classes),
             clean=clean,
             clean_passes=clean_passes,
             to_classifiers=to_classifiers,
@@ -210,7 +169,7 @@ class EnhancedTGAN:
         pairs = {
             "real_labelled": (play.labelled.x, play.labelled.y),
             "real_pseudo": (unlabelled.x[:cut], guess[:cut]),
-            "fake_generated": (play.generated, play.wanted),
+            "fake_generated": (play.generated.x, play.generated.y),
             "fake_pseudo": (unlabelled.x[cut:], guess[cut:]),
         }
         pairs = {
@@ -233,16 +192,18 @@ class EnhancedTGAN:
 
     def update_classifiers(self, key: Key, state: State, play: Play) -> tuple[State, Metrics]:
         """Eq. 10. The terms of single classifiers are summed over the classifiers."""
-        labelled_key, generated_key, vat_key, judge_key = jax.random.split(key, 4)
-        committee = self._committee(state)
-        uses_generated = not self.generated_from and self._trains_generator()
+        labelled_key, generated_key, vat_key, judge_key, again_key = jax.random.split(key, 5)
+        committee, wanted = self._committee(state), play.generated.y
+        uses_generated = not self.generated_from and self.generator_kind()
+        spare_view = play.unlabelled.views[-1]
+        confidence, targets = self.pseudo_labels.targets(state.confidence, consensus(play.clean))
 
         def loss(params: Params, clean: Logits) -> tuple[Scalar, tuple[Metrics, Array]]:
             logits, features = committee.classify(labelled_key, params, play.labelled.views[0])
 
             @cache
             def generated() -> Logits:
-                return committee.classify(generated_key, params, play.generated)[0]
+                return committee.classify(generated_key, params, play.generated.x)[0]
 
             def smoothness() -> Scalar:
                 shaken = committee.perturbed(
@@ -264,18 +225,29 @@ class EnhancedTGAN:
                 judge = partial(self._judge, judge_key, state, state.discriminator.params)
                 return classifier_adversarial(log_p, judge(x, log_p.argmax(axis=-1))).mean()
 
+            def instability() -> Scalar:
+                again, _ = committee.classify(again_key, params, spare_view)
+                return _total(squared_difference(clean, again))
+
+            def self_teaching() -> Scalar:
+                strong_key, dropout_key = jax.random.split(jax.random.fold_in(again_key, 1))
+                strong = self.pseudo_labels.strong(strong_key, spare_view)
+                strong_logits, _ = committee.classify(dropout_key, params, strong)
+                return _total(pseudo_label_loss(strong_logits, targets))
+
+            rising = ramp(play.progress, self.entropy_ramp)
             objective = Objective("c", self.weights)
             objective.add("labelled", lambda: _total(cross_entropy(logits, play.labelled.y)))
             if uses_generated:
-                objective.add("generated", lambda: _total(cross_entropy(generated(), play.wanted)))
-            objective.add(
-                "entropy", lambda: _total(entropy(clean)), ramp(play.progress, self.entropy_ramp)
-            )
+                objective.add("generated", lambda: _total(cross_entropy(generated(), wanted)))
+            objective.add("entropy", lambda: _total(entropy(clean)), rising)
             objective.add("balance", lambda: imbalance(clean).sum())
             objective.add("vat", smoothness)
             if self.num_classifiers > 1:
                 objective.add("consistency", disagreement)
             objective.add("adversarial", fooling)
+            objective.add("stability", instability, rising)
+            objective.add("pseudo_label", self_teaching)
             total, metrics = objective.result()
             return total, (metrics, features)
 
@@ -287,80 +259,63 @@ class EnhancedTGAN:
         player = self.classifier_optimiser.update(state.classifiers, gradient, play.progress)
         means = class_means(features, play.labelled.y, state.setup.num_classes)
         return state.replace(
-            classifiers=player,
-            averaged_classifiers=average(
-                state.averaged_classifiers, player, decay=self.average_decay
-            ),
+            classifiers=average(player, decay=self.average_decay),
+            confidence=confidence,
             real_means=moving_average(state.real_means, means, momentum=self.means_momentum),
         ), metrics
 
     def update_generator(self, key: Key, state: State, play: Play) -> tuple[State, Metrics]:
         """Eq. 5."""
-        if not self._trains_generator():
+        if not self.generator_kind():
             return state, {}
-        judge_key, classify_key = jax.random.split(key)
+        (judge_key, classify_key), wanted = jax.random.split(key), play.generated.y
         classify = partial(self._committee(state).classify, classify_key, state.classifiers.params)
 
         def loss(x: Array) -> tuple[Scalar, Metrics]:
-            logit = self._judge(judge_key, state, state.discriminator.params, x, play.wanted)
+            logit = self._judge(judge_key, state, state.discriminator.params, x, wanted)
             logits, features = classify(x)
-            means = class_means(features, play.wanted, state.setup.num_classes)
+            means = class_means(features, wanted, state.setup.num_classes)
             objective = Objective("g", self.weights)
             objective.add("fool", lambda: as_real(logit).mean())
             objective.add("feature", lambda: feature_matching(state.real_means, means))
-            objective.add("semantic", lambda: cross_entropy(consensus(logits), play.wanted).mean())
+            objective.add("semantic", lambda: cross_entropy(consensus(logits), wanted).mean())
             return objective.result()
 
-        (_, metrics), by_image = jax.value_and_grad(loss, has_aux=True)(play.generated)
-        (gradient,) = play.to_generator(by_image)
+        metrics, gradient = play.generated.gradient(loss)
         player = self.generator_optimiser.update(state.generator, gradient, play.progress)
-        averaged = average(state.averaged_generator, player, decay=self.average_decay)
-        return state.replace(generator=player, averaged_generator=averaged), metrics
+        return state.replace(generator=average(player, decay=self.average_decay)), metrics
 
     def finish(self, key: Key, state: State, reference: Examples) -> State:
-        """Measure the averaged weights' batch statistics, without dropout or augmentation."""
-        setup, generator = state.setup, state.averaged_generator.params
-        x = reference.x[:_STATISTICS_EXAMPLES]
-        z = self._latent(key, _STATISTICS_EXAMPLES).astype(setup.dtype)
-        labels = jax.nn.one_hot(jnp.arange(len(z)) % setup.num_classes, setup.num_classes)
         return state.replace(
-            averaged_generator=Averaged(
-                generator, measure(self.generator, generator, (z, labels), setup.shape)
-            ),
-            averaged_classifiers=self._committee(state).measured(state.averaged_classifiers, x),
+            generator=self._generation(state.setup).measured(key, state.generator),
+            classifiers=self._committee(state).measured(state.classifiers, reference),
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        """The consensus of the averaged classifiers."""
-        return self._committee(state).predict(state.averaged_classifiers, x)
+        return self._committee(state).predict(state.classifiers, x)
 
-    def sample(self, key: Key, state: State, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
-        """Draw from the averaged generator."""
-        params, statistics = state.averaged_generator
-        return self._generate(state, params, self._latent(key, len(labels)), labels, statistics)
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+        return self._committee(state).embed(state.classifiers, x)
 
-    def _trains_generator(self) -> bool:
-        return bool(self.weights.fool or self.weights.feature or self.weights.semantic)
+    def generator_kind(self) -> GeneratorKind:
+        w = self.weights
+        return "conditional" if w.fool or w.feature or w.semantic else None
+
+    def sample(self, state: State, z: Array, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
+        return self._generation(state.setup).sample(state.generator, z, labels)
 
     def _uses_unlabelled(self) -> bool:
         w = self.weights
-        return bool(w.entropy or w.balance or w.consistency or w.adversarial)
+        return bool(w.entropy or w.balance or w.consistency or w.adversarial or w.stability)
+
+    def _generation(self, setup: Setup) -> Generation:
+        return Generation(self.generator, setup, self.latent_size)
 
     def _committee(self, state: State) -> Committee:
         return Committee(self.classifier, state.setup, state.whitening)
 
     def _real_count(self, play: Play) -> int:
         return int(self.pseudo_real * len(play.unlabelled.x))
-
-    def _latent(self, key: Key, size: int) -> Array:
-        return ops.Noise(key).uniform((size, self.latent_size), -1, 1)
-
-    def _generate(
-        self, state: State, params: Params, z: Array, y: Array, statistics: Any = None
-    ) -> Array:
-        setup = state.setup
-        z, labels = z.astype(setup.dtype), jax.nn.one_hot(y, setup.num_classes)
-        return run(self.generator, params, z, labels, setup.shape, statistics=statistics)
 
     def _judge(self, key: Key, state: State, params: Params, x: Array, y: Array) -> Array:
         labels = jax.nn.one_hot(y, state.setup.num_classes)

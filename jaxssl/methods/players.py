@@ -1,4 +1,4 @@
-"""What every player of a game has: weights, an optimiser, an average and a weighted loss."""
+"""What every player of a game has: weights, an average and a weighted loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +16,6 @@ Params = Any
 Scalar = Float[Array, ""]
 
 
-class Player(NamedTuple):
-    """A network in training."""
-
-    params: Params
-    optimiser: Any
-
-
 class Averaged(NamedTuple):
     """Averaged weights, and the batch statistics that belong to them."""
 
@@ -30,31 +23,17 @@ class Averaged(NamedTuple):
     statistics: Any
 
 
-@dataclass(frozen=True, kw_only=True)
-class Adam:
-    """Adam, at a rate that is constant and then falls linearly to zero."""
+class Player(NamedTuple):
+    """A network in training. One that predicts or samples does so from its `averaged` weights."""
 
-    rate: float
-    beta1: float = 0.9
-    beta2: float = 0.999
-    decay_from: float = 1.0
-    """The fraction of the run at which the rate starts to fall; 1 keeps it constant."""
+    params: Params
+    optimiser: Any  # It has the `count` of steps taken.
+    averaged: Any = None
 
-    def __post_init__(self) -> None:
-        require_range(self, "rate", low=0)
-        require_range(self, "beta1", "beta2", low=0, high=1)
-        require_range(self, "decay_from", low=0, high=1, closed=True)
-
-    def init(self, params: Params) -> Player:
-        """A player that has not moved yet."""
-        return Player(params, optax.scale_by_adam().init(params))
-
-    def update(self, player: Player, gradient: Params, progress: Scalar) -> Player:
-        """Take one step against `gradient`."""
-        adam = optax.scale_by_adam(self.beta1, self.beta2)
-        direction, optimiser = adam.update(gradient, player.optimiser)
-        rate = self.rate * ramp(1 - progress, 1 - self.decay_from)
-        return Player(optax.tree.add_scale(player.params, -rate, direction), optimiser)
+    def with_statistics(self, statistics: Any) -> "Player":
+        """The same player, with these batch statistics for its averaged weights."""
+        params = self.params if self.averaged is None else self.averaged.params
+        return self._replace(averaged=Averaged(params, statistics))
 
 
 def count_parameters(state: Any) -> int:
@@ -69,17 +48,25 @@ def ramp(progress: Scalar, length: float) -> Scalar | float:
     return jnp.minimum(progress / length, 1) if length else 1.0
 
 
-def average(averaged: Averaged, player: Player, *, decay: float) -> Averaged:
-    """Update a moving average. Early on it spans the last tenth of the steps taken so far."""
-    steps = player.optimiser.count
-    rate = jnp.maximum(1 - decay, 10 / (steps + 9))
-    return averaged._replace(params=optax.incremental_update(player.params, averaged.params, rate))
+def average(player: Player, *, decay: float) -> Player:
+    """Update the moving average. Early on it spans the last tenth of the steps taken so far."""
+    rate = jnp.maximum(1 - decay, 10 / (player.optimiser.count + 9))
+    params = optax.incremental_update(player.params, player.averaged.params, rate)
+    return player._replace(averaged=player.averaged._replace(params=params))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TermWeights:
+    """A method subclasses this with a field for each loss term."""
+
+    def __post_init__(self) -> None:
+        require_range(self, *vars(self), low=0)
 
 
 class Objective:
     """A weighted sum of named terms. A term of weight zero is neither computed nor logged."""
 
-    def __init__(self, player: str, weights: object) -> None:
+    def __init__(self, player: str, weights: TermWeights) -> None:
         self._player, self._weights = player, weights
         self.total: Scalar = jnp.zeros(())
         self.metrics: Metrics = {}

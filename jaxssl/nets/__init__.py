@@ -4,25 +4,23 @@ A module's fields are its hyperparameters. What depends on the data, such as the
 is an argument of the call. Each network computes in the dtype of its input.
 """
 
-from jaxssl.nets.classifiers import ConvClassifier, MlpClassifier
+from jaxssl.nets.class_discriminators import NoisyClassifier, StridedClassifier
+from jaxssl.nets.classifiers import ConvClassifier, MlpClassifier, WideResNet
+from jaxssl.nets.conditional import CbnDiscriminator, CbnGenerator
 from jaxssl.nets.discriminators import ConvDiscriminator, MlpDiscriminator
-from jaxssl.nets.generators import ConvGenerator, MlpGenerator
+from jaxssl.nets.generators import ConvGenerator, MlpGenerator, UpsamplingGenerator
 
-NETWORKS = (  # What config.json may name.
-    ConvClassifier,
-    ConvDiscriminator,
-    ConvGenerator,
-    MlpClassifier,
-    MlpDiscriminator,
-    MlpGenerator,
-)
-
-__all__ = [
-    "NETWORKS",
+__all__ = [  # What config.json may name.
+    "CbnDiscriminator",
+    "CbnGenerator",
     "ConvClassifier",
     "ConvDiscriminator",
     "ConvGenerator",
     "MlpClassifier",
     "MlpDiscriminator",
     "MlpGenerator",
+    "NoisyClassifier",
+    "StridedClassifier",
+    "UpsamplingGenerator",
+    "WideResNet",
 ]

@@ -1,5 +1,7 @@
 """Classifiers. Each returns float32 logits and its last hidden layer."""
 
+from functools import partial
+from itertools import product
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
@@ -7,8 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxssl import ops
-from jaxssl.errors import require_range
-from jaxssl.nets.layers import BatchNorm, Linear, global_mean, require_images, scaled, to_maps
+from jaxssl.errors import UserError, require_range
+from jaxssl.nets.layers import BatchNorm, Linear, Network, global_mean, require_images, to_maps
 from jaxssl.ops import Padding
 from jaxssl.types import Key
 
@@ -44,28 +46,33 @@ PLANS = {
         Block(128),
     ),
     "cifar": (*_stage(128), *_stage(256), *_TOP),
+    "quick": (
+        Block(32, pool=True),
+        Block(64, pool=True),
+        Block(128),
+        Block(128, pool=True),
+        Block(256),
+    ),
     "faces": (*_stage(32), *_stage(128), *_stage(256), *_TOP),
 }
 
 
-def _head(hidden: Array, num_classes: int) -> Classified:
+def class_head(hidden: Array, num_classes: int) -> Classified:
+    """A dense layer in float32 on the last hidden one."""
     hidden = hidden.astype(jnp.float32)
     return Classified(Linear(num_classes, name="head")(hidden), hidden)
 
 
-class ConvClassifier(nn.Module):
-    """TripleGAN's convolutional classifiers. Without a key, there is no dropout."""
+class ConvClassifier(Network):
+    """A plain stack of convolutions, such as TripleGAN's. Without a key, there is no dropout."""
 
-    plan: Literal["digits", "mnist", "cifar", "faces"] = "cifar"
+    plan: Literal["digits", "mnist", "cifar", "faces", "quick"] = "cifar"
     """Which layers; docs/etgan.md lists them."""
-    width: float = 1.0
-    """Multiplies every layer's channel count."""
     slope: float = 0.1
     """Of the leaky ReLU; 0 gives a ReLU."""
     dropout: float = 0.5
 
     def __post_init__(self) -> None:
-        require_range(self, "width", low=0.001)
         require_range(self, "slope", "dropout", low=0, high=1)
         super().__post_init__()
 
@@ -74,27 +81,57 @@ class ConvClassifier(nn.Module):
         require_images(self, x.shape[1:])
         noise, x = ops.Noise(key), to_maps(x)
         for i, block in enumerate(PLANS[self.plan]):
-            features = scaled(block.features, self.width)
+            features = self.scaled(block.features)
             x = Linear(features, block.size, padding=block.padding, bias=False, name=f"layer{i}")(x)
             # The activation is monotonic, so it can follow the pooling, on a quarter of the values.
             x = nn.leaky_relu(BatchNorm(block.pool, name=f"norm{i}")(x), self.slope)
             x = noise.dropout(x, self.dropout if block.pool else 0)
-        return _head(global_mean(x), num_classes)
+        return class_head(global_mean(x), num_classes)
 
 
-class MlpClassifier(nn.Module):
+class WideResNet(Network):
+    """A pre-activation wide residual network (Zagoruyko and Komodakis 2016), without dropout."""
+
+    depth: int = 28
+    """6n + 4, for n blocks in each of three stages."""
+    widen: int = 2
+
+    def __post_init__(self) -> None:
+        require_range(self, "widen", low=1)
+        if self.depth < 10 or self.depth % 6 != 4:
+            raise UserError(f"WideResNet setting depth is {self.depth}.\nUse 10, 16, 22, 28, ...")
+        super().__post_init__()
+
+    @nn.compact
+    def __call__(self, x: Array, num_classes: int, key: Key | None) -> Classified:
+        require_images(self, x.shape[1:])
+        conv = partial(Linear, bias=False)
+
+        def activated(x: Array, name: str) -> Array:
+            return nn.leaky_relu(BatchNorm(name=name)(x), 0.1)
+
+        x = conv(self.scaled(16), 3, name="stem")(to_maps(2 * x - 1))
+        for stage, block in product(range(3), range((self.depth - 4) // 6)):
+            features = self.scaled(16 * 2**stage * self.widen)
+            name, stride = f"{stage}_{block}", 2 if stage and not block else 1
+            y = activated(x, f"norm{name}a")
+            if stride != 1 or features != x.shape[-1]:
+                x = conv(features, 1, stride, name=f"shortcut{name}")(y)
+            y = activated(conv(features, 3, stride, name=f"layer{name}a")(y), f"norm{name}b")
+            x += conv(features, 3, name=f"layer{name}b")(y)
+        return class_head(global_mean(activated(x, "norm")), num_classes)
+
+
+class MlpClassifier(Network):
     """A perceptron on flattened inputs. Without a key, there is no dropout."""
 
     hidden: tuple[int, ...] = (128, 128)
-    width: float = 1.0
-    """Multiplies every hidden layer's size."""
     slope: float = 0.1
     """Of the leaky ReLU; 0 gives a ReLU."""
     dropout: float = 0.0
     batch_norm: bool = True
 
     def __post_init__(self) -> None:
-        require_range(self, "width", low=0.001)
         require_range(self, "slope", "dropout", low=0, high=1)
         super().__post_init__()
 
@@ -102,7 +139,7 @@ class MlpClassifier(nn.Module):
     def __call__(self, x: Array, num_classes: int, key: Key | None) -> Classified:
         noise, x = ops.Noise(key), x.reshape(len(x), -1)
         for i, features in enumerate(self.hidden):
-            x = Linear(scaled(features, self.width), bias=not self.batch_norm, name=f"layer{i}")(x)
+            x = Linear(self.scaled(features), bias=not self.batch_norm, name=f"layer{i}")(x)
             x = BatchNorm(name=f"norm{i}")(x) if self.batch_norm else x
             x = noise.dropout(nn.leaky_relu(x, self.slope), self.dropout)
-        return _head(x, num_classes)
+        return class_head(x, num_classes)

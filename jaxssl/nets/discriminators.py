@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxssl import ops
 from jaxssl.errors import require_range
-from jaxssl.nets.layers import Linear, OneHot, global_mean, require_images, scaled, to_maps
+from jaxssl.nets.layers import Linear, Network, OneHot, global_mean, require_images, to_maps
 from jaxssl.types import Key
 
 
@@ -14,46 +14,48 @@ def _head(hidden: Array, labels: OneHot) -> Float[Array, " n"]:
     return Linear(1, weight_norm=True, name="head")(hidden.astype(jnp.float32), labels)[:, 0]
 
 
-class MlpDiscriminator(nn.Module):
+class MlpDiscriminator(Network):
     """A perceptron with Gaussian noise on its input and after every hidden layer."""
 
     hidden: tuple[int, ...] = (1000, 500, 250, 250, 250)
-    width: float = 1.0
-    """Multiplies every hidden layer's size."""
     input_noise: float = 0.3
     hidden_noise: float = 0.5
     learn_gain: bool = False
     """Whether hidden layers may rescale. If so, they can outgrow the noise and overpower G."""
 
     def __post_init__(self) -> None:
-        require_range(self, "width", low=0.001)
         require_range(self, "input_noise", "hidden_noise", low=0)
         super().__post_init__()
 
     @nn.compact
     def __call__(self, x: Array, labels: OneHot, key: Key | None) -> Float[Array, " n"]:
+        return _head(self.trunk(x, labels, key)[1], labels)
+
+    @nn.nowrap
+    def trunk(
+        self, x: Array, labels: OneHot | None, key: Key | None, gains: tuple[float, float] = (1, 1)
+    ) -> tuple[Array, Array]:
+        """The last hidden layer, before and after its noise. `gains`: first layer, and others."""
         noise = ops.Noise(key)
-        x = noise.gaussian(x.reshape(len(x), -1), self.input_noise)
+        hidden = x = noise.gaussian(x.reshape(len(x), -1), self.input_noise)
         for i, features in enumerate(self.hidden):
-            size = scaled(features, self.width)
+            size = self.scaled(features)
             layer = Linear(size, weight_norm=True, learn_gain=self.learn_gain, name=f"layer{i}")
-            x = noise.gaussian(nn.relu(layer(x, labels)), self.hidden_noise)
-        return _head(x, labels)
+            hidden = nn.relu(gains[i > 0] * layer(x, labels))
+            x = noise.gaussian(hidden, self.hidden_noise)
+        return hidden, x
 
 
-class ConvDiscriminator(nn.Module):
+class ConvDiscriminator(Network):
     """Stages of two 3x3 convolutions, the second with stride 2; then two unpadded ones."""
 
     stages: tuple[int, ...] = (32, 64)
     """Channels of each stage."""
     top: int = 128
     """Channels of the two unpadded layers."""
-    width: float = 1.0
-    """Multiplies every channel count."""
     dropout: float = 0.2
 
     def __post_init__(self) -> None:
-        require_range(self, "width", low=0.001)
         require_range(self, "dropout", low=0, high=1)
         super().__post_init__()
 
@@ -72,6 +74,6 @@ class ConvDiscriminator(nn.Module):
     def layers(self) -> list[tuple[int, int, ops.Padding]]:
         """Channels, stride and padding of each convolution."""
         return [
-            *((scaled(c, self.width), stride, "SAME") for c in self.stages for stride in (1, 2)),
-            *((scaled(self.top, self.width), 1, "VALID") for _ in range(2)),
+            *((self.scaled(c), stride, "SAME") for c in self.stages for stride in (1, 2)),
+            *((self.scaled(self.top), 1, "VALID") for _ in range(2)),
         ]

@@ -9,16 +9,27 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxssl import ops
-from jaxssl.errors import UserError
+from jaxssl.errors import UserError, require_range
 from jaxssl.ops import Maps, Padding
 
 OneHot = Float[Array, "n classes"]
 STATISTICS, NORM_INPUTS = "batch_stats", "norm_inputs"  # Flax collections.
 
 
-def scaled(features: int, width: float) -> int:
-    """A layer's size under a network's width setting; a multiple of 8 unless the width is 1."""
-    return features if width == 1 else max(8, round(features * width / 8) * 8)
+class Network(nn.Module, kw_only=True):  # type: ignore[call-arg]
+    """What every network has."""
+
+    width: float = 1.0
+    """Multiplies the size of every hidden layer."""
+
+    def __post_init__(self) -> None:
+        require_range(self, "width", low=0.001)
+        super().__post_init__()
+
+    @nn.nowrap
+    def scaled(self, features: int) -> int:
+        """A layer's size at this width; a multiple of 8 unless the width is 1."""
+        return features if self.width == 1 else max(8, round(features * self.width / 8) * 8)
 
 
 def require_images(network: nn.Module, shape: tuple[int, ...]) -> None:
@@ -38,6 +49,17 @@ def to_maps(images: Float[Array, "n height width channels"]) -> Maps:
 def global_mean(x: Maps) -> Float[Array, "n channels"]:
     """Average over space."""
     return x.mean(axis=(0, 1), dtype=jnp.float32).astype(x.dtype)
+
+
+def flatten(x: Maps) -> Float[Array, "n features"]:
+    """A row for each example."""
+    return jnp.moveaxis(x, 2, 0).reshape(x.shape[2], -1)
+
+
+def to_images(x: Maps, shape: tuple[int, ...]) -> Float[Array, "n height width channels"]:
+    """A generator's last map as float32 pixels in [0, 1], cropped to `shape`."""
+    x = x[: shape[0], : shape[1]].astype(jnp.float32)
+    return jnp.moveaxis((jnp.tanh(x) + 1) / 2, 2, 0)
 
 
 @jax.custom_jvp
@@ -87,6 +109,7 @@ class Linear(nn.Module):
     stride: int = 1
     padding: Padding = "SAME"
     transpose: bool = False  # Doubles the sides of the map.
+    upsample: bool = False  # So does this, by repeating pixels before a 3x3 convolution.
     bias: bool = True
     weight_norm: bool = False
     learn_gain: bool = True  # Otherwise weight normalisation leaves every filter at length 1.
@@ -123,6 +146,8 @@ class Linear(nn.Module):
             return x @ kernel.astype(x.dtype)
         if self.transpose:
             return ops.conv_transpose(x, kernel)
+        if self.upsample:
+            return ops.upsample_and_conv(x, kernel)
         return ops.conv(x, kernel, stride=self.stride, padding=self.padding)
 
 

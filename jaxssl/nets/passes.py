@@ -43,12 +43,13 @@ def replay(network: nn.Module, params: Any, recording: Recording, *inputs: Any) 
     return network.apply(jax.lax.stop_gradient({"params": params} | recording), *inputs)
 
 
-def measure(network: nn.Module, params: Any, rows: tuple[Array, ...], *rest: Any) -> Any:
+def measure(network: nn.Module, params: Any, rows: tuple[Any, ...], *rest: Any) -> Any:
     """The batch statistics of `network(*rows, *rest)`, averaged over batches to bound memory."""
 
-    def statistics(batch: list[Array]) -> Any:
+    def statistics(batch: tuple[Array, ...]) -> Any:
         return record(network, params, *batch, *rest)[1].get(STATISTICS, {})
 
     size = min(_MEASURING_BATCH, len(rows[0]))
-    batches = [x[: len(x) // size * size].reshape(-1, size, *x.shape[1:]) for x in rows]
+    whole = len(rows[0]) // size * size
+    batches = jax.tree.map(lambda x: x[:whole].reshape(-1, size, *x.shape[1:]), rows)
     return jax.tree.map(partial(jnp.mean, axis=0), jax.lax.map(statistics, batches))

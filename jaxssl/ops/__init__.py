@@ -5,7 +5,7 @@ moves long contiguous rows, and `(batch, channels)` arrays broadcast over a map 
 """
 
 from jaxssl.ops.backend import activation_dtype, plain
-from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose
+from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose, upsample_and_conv
 from jaxssl.ops.noise import Noise
 from jaxssl.ops.norm import moments, scale_and_pool
 
@@ -19,4 +19,5 @@ __all__ = [
     "moments",
     "plain",
     "scale_and_pool",
+    "upsample_and_conv",
 ]

@@ -21,13 +21,14 @@ Kernel = Float[Array, "size size inputs outputs"]
 Padding = Literal["SAME", "VALID"]
 
 _LAYOUT = ("HWNC", "HWIO", "HWNC")
+_SHARED_TAPS = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 _FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
 
 
 def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
-    """Cross-correlate. "SAME" puts `size // 2` zeros on every side, whatever the stride."""
+    """Cross-correlate. "SAME" puts `(size - 1) // 2` zeros on every side, whatever the stride."""
     size, _, inputs, outputs = kernel.shape
-    pad = size // 2 if padding == "SAME" else 0
+    pad = (size - 1) // 2 if padding == "SAME" else 0
     if min(x.shape[:2]) + 2 * pad < size:
         raise UserError(
             f"the images are too small for this network: a {size}x{size} layer gets a map of "
@@ -55,21 +56,26 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
 
 
 def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
-    """Double both sides: the transpose of a stride-2 "SAME" `conv` with an odd kernel."""
+    """Double both sides: the transpose of a stride-2 "SAME" `conv`."""
     size = len(kernel)
-    pad = size // 2
+    pad = (size - 1) // 2
     kernel = kernel.astype(x.dtype)
     if not use_cpu_ops():
         return lax.conv_general_dilated(
             x,
             kernel[::-1, ::-1],
             window_strides=(1, 1),
-            padding=[(pad, pad + 1)] * 2,
+            padding=[(size - 1 - pad, pad + 1)] * 2,
             lhs_dilation=(2, 2),
             dimension_numbers=_LAYOUT,
         )
     windows = [_patches(2 * side, size, 2, pad) for side in x.shape[:2]]
     return fold(jnp.einsum("hwnc,ijco->ijhwno", x, kernel), *windows)
+
+
+def upsample_and_conv(x: Maps, kernel: Float[Array, "3 3 inputs outputs"]) -> Maps:
+    """Repeat each pixel 2x2, then convolve. Taps that meet the same pixel are summed first."""
+    return conv_transpose(x, jnp.einsum("ai,bj,ijco->abco", _SHARED_TAPS, _SHARED_TAPS, kernel))
 
 
 def _patches(side: int, size: int, stride: int, pad: int) -> Windows:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from jaxssl.data.arrays import Split
-from jaxssl.methods.base import Generative
+from jaxssl.methods.base import generator_kind
 from jaxssl.train.folder import BOUNDARY, CURVES, SAMPLES, write_whole
 from jaxssl.train.logs import Row, read_metrics
 from jaxssl.train.model import Model
@@ -22,6 +22,7 @@ _PANELS = {
     "d": "Discriminator",
     "c": "Classifiers",
     "g": "Generator",
+    "share": "Share of unlabelled examples",
     "validation": "Validation, %",
 }
 
@@ -31,7 +32,7 @@ def draw_figures(workdir: Path, model: Model, train: Split) -> None:
     figures: dict[str, Figure | Image.Image] = {CURVES: curves(read_metrics(workdir))}
     if model.description.shape == (2,):
         figures[BOUNDARY] = boundary(model, train)
-    elif len(model.description.shape) == 3 and isinstance(model.method, Generative):
+    elif len(model.description.shape) == 3 and generator_kind(model.method):
         figures[SAMPLES] = sample_grid(model.samples(_COLUMNS))
     for name, figure in figures.items():
         png = io.BytesIO()
@@ -91,9 +92,9 @@ def boundary(model: Model, train: Split) -> Figure:
         axes.scatter(points[..., 0], points[..., 1], **style)
 
     scatter(train.x[:5000], s=7, color="0.65", linewidths=0, label="training data")
-    if isinstance(model.method, Generative):
+    if kind := generator_kind(model.method):
         samples = model.samples(500)
-        colour = colours.repeat(500, axis=0)
+        colour = colours.repeat(500, axis=0) if kind == "conditional" else "black"
         scatter(samples, s=7, c=colour, linewidths=0, label="generated")
     shown = train.take(np.flatnonzero(train.y != UNLABELLED)[:200])
     scatter(shown.x, s=70, c=colours[shown.y], marker="X", edgecolors="k", label="labelled")

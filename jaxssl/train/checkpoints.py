@@ -10,7 +10,7 @@ import orbax.checkpoint as ocp
 from jaxssl.errors import UserError
 from jaxssl.methods.base import State
 
-_KEPT = 5
+_PARTS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +33,13 @@ class Checkpoints:
         """The steps that are saved, oldest first."""
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
 
-    def save(self, step: int, state: State, clock: Clock) -> None:
-        """Write a checkpoint and wait for it. Only then remove the oldest."""
+    def save(self, step: int, state: State, clock: Clock, *, length: int) -> None:
+        """Write a checkpoint of a run of `length` steps and wait for it. Only then remove any."""
         path = self._folder / str(step)
         items = {"state": ocp.args.StandardSave(state), "clock": ocp.args.JsonSave(asdict(clock))}
         try:
             self._orbax.save(path, ocp.args.Composite(**items))
-            for old in self.steps()[:-_KEPT]:
+            for old in superseded(self.steps(), length):
                 # Renamed first, so that a kill cannot leave half of a checkpoint under its name.
                 (self._folder / str(old)).rename(self._folder / f"{old}.removed-tmp")
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as ValueError.
@@ -66,6 +66,12 @@ class Checkpoints:
                 "Move that folder away to go on from the checkpoint before it."
             ) from None
         return restored["state"], Clock(**restored["clock"])
+
+
+def superseded(steps: list[int], length: int) -> list[int]:
+    """All but the newest two, and the last in each fifth of the run."""
+    last_of_part = {-(-_PARTS * step // length): step for step in steps}
+    return [step for step in steps[:-2] if step not in last_of_part.values()]
 
 
 def _cause(error: Exception) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from jaxssl.config.experiment import Experiment
-from jaxssl.config.stored import differences, to_json
+from jaxssl.config.stored import differences, to_json, with_defaults
 from jaxssl.data.dataset import Description
 from jaxssl.errors import UserError, writing
 
@@ -100,7 +100,7 @@ def _check(workdir: Path, settings: dict[str, Any]) -> list[str]:
                     "Pass another --workdir."
                 )
         return []
-    changes = differences(read_config(workdir), settings)
+    changes = differences(with_defaults(read_config(workdir)), settings)
     notes = []
     if "steps" in changes and changes["steps"][0] < changes["steps"][1]:
         old, new = changes.pop("steps")

@@ -99,7 +99,8 @@ class _Run:
                     self.display.validation(rows[-1])
                 log.write(rows)  # Before the save, so that a kill leaves no gap.
                 if saving:
-                    self.checkpoints.save(stepper.step, stepper.state, self.clock(stepper))
+                    clock = self.clock(stepper)
+                    self.checkpoints.save(stepper.step, stepper.state, clock, length=steps)
                     save_by = time.monotonic() + _SAVE_SECONDS
                 if saving and signals:
                     raise Stopped(

@@ -1,5 +1,6 @@
 """A trained model: predictions and samples from a method and its state."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,21 +12,17 @@ from jaxssl.config.stored import from_json
 from jaxssl.data.dataset import Description
 from jaxssl.data.feeds import Reference, to_float
 from jaxssl.errors import UserError
-from jaxssl.methods.base import Generative, Method, State
+from jaxssl.methods.base import Embedding, Generative, Method, State, generator_kind
+from jaxssl.methods.generation import latent
 from jaxssl.train.checkpoints import Checkpoints
 from jaxssl.train.folder import read_config
 
 _BATCH_VALUES, _LARGEST_BATCH = 2**18, 1024
 
 
-@jax.jit(static_argnums=0)
-def _predict(method: Method, state: State, x: jax.Array) -> jax.Array:
-    return method.predict(state, to_float(x))
-
-
-@jax.jit(static_argnums=0)
-def _sample_rows(method: Generative, state: State, key: jax.Array, labels: jax.Array) -> jax.Array:
-    return jax.lax.map(lambda row: method.sample(key, state, row), labels)
+@jax.jit(static_argnums=(0, 1))
+def _apply(method: Method, function: str, state: State, *rows: jax.Array) -> jax.Array:
+    return getattr(method, function)(state, *map(to_float, rows))
 
 
 class Model:
@@ -36,6 +33,47 @@ class Model:
 
     def probabilities(self, x: np.ndarray, batch_size: int | None = None) -> np.ndarray:
         """For uint8 images or float32 features; a column for each of `description.classes`."""
+        return self._in_batches("predict", self._checked(x), size=batch_size)
+
+    def features(self, x: np.ndarray) -> np.ndarray:
+        """The classifier's last hidden layer."""
+        if not isinstance(self.method, Embedding):
+            raise UserError(f"{self.method.name()} does not give out its features.")
+        return self._in_batches("embed", self._checked(x))
+
+    def noise(self, count: int, seed: int = 0) -> np.ndarray:
+        """Rows of noise for `generate`."""
+        return np.asarray(latent(jax.random.key(seed), count, self._generative().latent_size))
+
+    def generate(self, z: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """An example for each row of noise and class index, with pixels in [0, 1]."""
+        self._generative()
+        return self._in_batches("sample", z.astype(np.float32), labels.astype(np.int32))
+
+    def samples(self, per_class: int, seed: int = 0, *, interpolate: bool = False) -> np.ndarray:
+        """(classes, per_class, ...), with pixels in [0, 1]. A column shares its noise vector.
+
+        An unconditional generator gets other noise in each row. With `interpolate`, a row's noise
+        runs in a straight line from its first column to its last.
+        """
+        count = len(self.description.classes)
+        shared = generator_kind(self.method) == "conditional"
+        z = self.noise(per_class * (1 if shared else count), seed)
+        z = np.broadcast_to(z.reshape(-1, per_class, z.shape[1]), (count, per_class, z.shape[1]))
+        if interpolate:
+            z = np.linspace(z[:, 0], z[:, -1], per_class, axis=1)
+        x = self.generate(z.reshape(count * per_class, -1), np.arange(count).repeat(per_class))
+        return x.reshape(count, per_class, *x.shape[1:])
+
+    def _generative(self) -> Generative:
+        if not (isinstance(self.method, Generative) and self.method.generator_kind()):
+            raise UserError(
+                f"this run of {self.method.name()} trained no generator, so it cannot sample.\n"
+                "Train a config that has one, such as mnist_etgan."
+            )
+        return self.method
+
+    def _checked(self, x: np.ndarray) -> np.ndarray:
         shape, pixel_range = self.description.shape, self.description.pixel_range
         dtype = np.dtype(np.uint8 if pixel_range else np.float32)
         if x.shape[1:] != shape or x.dtype != dtype or not len(x):
@@ -43,22 +81,23 @@ class Model:
                 f"the model takes {dtype} examples of shape {shape}, "
                 f"but got a {x.dtype} array of shape {x.shape}."
             )
-        size = batch_size or max(1, min(_LARGEST_BATCH, _BATCH_VALUES // x[0].size))
-        # The last batch is filled up by wrapping round, so that one compilation serves all.
-        batches = (x.take(range(i, i + size), axis=0, mode="wrap") for i in range(0, len(x), size))
-        outputs = [_predict(self.method, self.state, batch) for batch in batches]
-        return np.concatenate(outputs)[: len(x)]
+        return x
 
-    def samples(self, per_class: int, seed: int = 0) -> np.ndarray:
-        """(classes, per_class, ...), with pixels in [0, 1]. A column shares its noise vector."""
-        if not isinstance(self.method, Generative):
-            raise UserError(f"{self.method.name()} has no class-conditional generator to sample.")
-        labels = np.arange(len(self.description.classes))[:, None].repeat(per_class, axis=1)
-        return np.asarray(_sample_rows(self.method, self.state, jax.random.key(seed), labels))
+    def _in_batches(self, function: str, *rows: np.ndarray, size: int | None = None) -> np.ndarray:
+        count, values = len(rows[0]), math.prod(self.description.shape)
+        size = size or max(1, min(_LARGEST_BATCH, _BATCH_VALUES // values))
+        outputs = []
+        for start in range(0, count, size):
+            # The last batch is filled up by wrapping round, so that one compilation serves all.
+            batch = [x[np.arange(start, start + size) % count] for x in rows]
+            outputs.append(_apply(self.method, function, self.state, *batch))
+        return np.concatenate(outputs)[:count]
 
 
-def load_model(workdir: str | Path, own_types: Iterable[type] = ()) -> Model:
-    """The newest checkpoint of a run. It needs neither the data nor the config file."""
+def load_model(
+    workdir: str | Path, own_types: Iterable[type] = (), step: int | None = None
+) -> Model:
+    """A run at `step`, or its newest checkpoint. It needs neither the data nor the config file."""
     stored, checkpoints = read_config(Path(workdir)), Checkpoints(Path(workdir))
     description = from_json(stored.pop("dataset"))
     experiment = from_json(stored, own_types)
@@ -70,5 +109,5 @@ def load_model(workdir: str | Path, own_types: Iterable[type] = ()) -> Model:
         setup = experiment.setup(description)
         return experiment.method.init(jax.random.key(0), setup, Reference(x, y, y).examples())
 
-    state, _ = checkpoints.restore(checkpoints.steps()[-1], jax.eval_shape(init))
+    state, _ = checkpoints.restore(step or checkpoints.steps()[-1], jax.eval_shape(init))
     return Model(experiment.method, state, description)

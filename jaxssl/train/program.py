@@ -31,7 +31,7 @@ def _finish(method: Method, state: State, key: Key, reference: Reference) -> tup
 
 def _advance(
     method: Method,
-    take: Callable[[Key, Block, Array], Batch],
+    take: Callable[[Key, Block, Array, State], Batch],
     state: State,
     key: Key,
     block: Block,
@@ -51,7 +51,7 @@ def _advance(
         data_key, step_key = (
             jax.random.fold_in(jax.random.fold_in(key, use), step) for use in (_DATA, _STEP)
         )
-        batch = take(data_key, block, step % length)
+        batch = take(data_key, block, step % length, state)
         return method.step(step_key, state, batch, step / steps)
 
     def body(step: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
