@@ -38,7 +38,7 @@ def check(options: argparse.Namespace) -> None:
             _, feed, program = prepare(replace(experiment, batch=sizes))
         method, key, state = experiment.method, jax.random.key(0), program.init()
         streams, augment = method.streams(sizes), experiment.data.augment
-        batch = take_batch(key, next(feed.blocks(0)), 0, streams, augment)
+        batch = take_batch(key, next(feed.blocks(0)), 0, state, streams=streams, augment=augment)
         losses = []
         here, cpu = jax.devices()[0], jax.devices("cpu")[0]
         for device, dtype in ((cpu, "float32"), (here, "float32"), (here, "bfloat16")):

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -28,7 +29,8 @@ def step_gflop(experiment: Experiment) -> float:
     _, feed, program = prepare(experiment)
     method, key = experiment.method, jax.random.key(0)
     streams, augment = method.streams(experiment.batch), experiment.data.augment
-    batch = jax.eval_shape(lambda: take_batch(key, next(feed.blocks(0)), 0, streams, augment))
+    take = partial(take_batch, streams=streams, augment=augment)
+    batch = jax.eval_shape(take, key, next(feed.blocks(0)), 0, program.abstract_state)
     with ops.plain():
         lowered = jax.jit(method.step).lower(key, program.abstract_state, batch, jnp.float32(0))
     return lowered.compile().cost_analysis()["flops"] / 1e9

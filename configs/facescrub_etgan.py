@@ -1,6 +1,7 @@
 """EnhancedTGAN on FaceScrub's 100 largest classes with 20 labels each. This needs a GPU.
 
-FaceScrub has no public download. Save your copy at 64x64 as facescrub.npz, or pass --data.source.
+FaceScrub has no public download. Put your cropped faces in facescrub/, a folder for each person,
+or pass --data.source.
 """
 
 from jaxssl.config.experiment import Experiment
@@ -23,7 +24,11 @@ def build() -> Experiment:
             vat_radius=3.5,
         ),
         data=Data(
-            source="facescrub.npz", labels_per_class=20, augment=Augment(shift=2.0, flip=True)
+            source="facescrub",
+            size=(64, 64),
+            largest_classes=100,
+            labels_per_class=20,
+            augment=Augment(shift=2.0, flip=True),
         ),
         steps=200_000,
     )

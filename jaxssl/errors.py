@@ -42,3 +42,12 @@ def require_range(
                 f"{type(settings).__name__} setting {name.replace('_', '-')} is {value}.\n"
                 f"Use a number that is at least {low}{limit}."
             )
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Begin the message of any mistake with the file or source that it concerns."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{subject}: {error}") from None

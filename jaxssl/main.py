@@ -5,11 +5,15 @@ import sys
 from collections.abc import Sequence
 
 from jaxssl import __version__
-from jaxssl.cli import train
+from jaxssl.cli import evaluate, sample, train
 from jaxssl.cli.failures import reported
 from jaxssl.cli.process import restart_with_tuned_allocator
 
-_COMMANDS = {"train": train.main}
+_COMMANDS = {
+    "train": (train.main, "run or resume a config, as in: jaxssl train --config digits_etgan"),
+    "eval": (evaluate.main, "score a run's classifier and its samples"),
+    "sample": (sample.main, "draw from a run's generator"),
+}
 _OWN_FLAGS = "-h", "--help", "--version"
 
 
@@ -18,14 +22,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="jaxssl",
-        description="Semi-supervised GANs in JAX and Flax.",
-        epilog="Start with: jaxssl train --config digits_etgan. See also: jaxssl train --help.",
+        description="Semi-supervised GANs in JAX and Flax. Each command has its own --help.",
+        epilog="\n".join(f"  {name:10}{text}" for name, (_, text) in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("command", choices=_COMMANDS, help="train: run or resume a config")
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of those below")
     parser.add_argument("--version", action="version", version=f"jaxssl {__version__}")
     if arguments and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
         arguments.insert(0, "train")
-    command = _COMMANDS[parser.parse_args(arguments[:1]).command]
+    command, _ = _COMMANDS[parser.parse_args(arguments[:1]).command]
     return reported(lambda: command(arguments[1:]))
 
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from bench.pytorch.nets import channels_last
-from jaxssl.data.arrays import Split
 from jaxssl.data.augment import Augment
+from jaxssl.data.splits import Split
 from jaxssl.types import UNLABELLED, BatchSizes
 
 

@@ -4,6 +4,7 @@ import argparse
 import difflib
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from jaxssl.cli.process import configure_process
@@ -56,7 +57,7 @@ def parse_experiment(
     from jaxssl.config.stored import flag_names, to_json
 
     default = load_config(options.config)
-    _refuse_unknown(overrides, [*flag_names(to_json(default)), *vars(options)])
+    _refuse_unknown(options.config.stem, overrides, [*flag_names(to_json(default)), *vars(options)])
     experiment = tyro.cli(
         type(default),
         default=default,
@@ -64,10 +65,26 @@ def parse_experiment(
         prog=parser.prog,
         config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
     )
+    _mention_idle_batches(default, experiment)
     return options, experiment
 
 
-def _refuse_unknown(arguments: Sequence[str], known: list[str]) -> None:
+def _mention_idle_batches(default: "Experiment", experiment: "Experiment") -> None:
+    """Not an error, so that one set of flags serves a comparison of several methods."""
+    from jaxssl.methods.base import generator_kind
+
+    method, sizes = experiment.method, experiment.batch
+    larger = replace(sizes, unlabelled=2 * sizes.unlabelled)
+    before, after = (
+        [stream.size for stream in method.streams(s).values()] for s in (sizes, larger)
+    )
+    for name, used in {"unlabelled": before != after, "generated": generator_kind(method)}.items():
+        if not used and getattr(sizes, name) != getattr(default.batch, name):
+            note = f"{method.name()} uses no {name} batch, so --batch.{name} has no effect."
+            print(note, file=sys.stderr)
+
+
+def _refuse_unknown(config: str, arguments: Sequence[str], known: list[str]) -> None:
     """tyro would refuse them too, but at length, and without knowing the command's own flags."""
     for argument in arguments:
         name = argument.removeprefix("--").partition("=")[0].replace("_", "-")
@@ -75,4 +92,4 @@ def _refuse_unknown(arguments: Sequence[str], known: list[str]) -> None:
             close = [flag for flag in known if flag.endswith(f".{name}")]
             close = close or difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean --{close[0]}? " if close else ""
-            raise UserError(f"there is no flag --{name}.\n{hint}Add --help to list them all.")
+            raise UserError(f"{config} has no flag --{name}.\n{hint}Add --help to list them all.")

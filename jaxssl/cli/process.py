@@ -4,7 +4,7 @@ import logging
 import os
 import platform
 import sys
-from pathlib import Path
+import warnings
 
 # XLA allocates a step's scratch memory anew at every call. By default glibc gives it back to the
 # kernel, and every page faults in again.
@@ -41,12 +41,14 @@ def configure_process() -> None:
     """Turn on the compilation cache and silence libraries' chatter."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("absl").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="PIL")  # Unreadable images get one report of ours.
     sys.unraisablehook = _unless_loop_closed
 
     import jax
 
+    from jaxssl.data.rows import cache_folder
+
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(caches / "jaxssl" / "xla"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("xla")))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

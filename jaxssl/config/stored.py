@@ -46,11 +46,19 @@ def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
         if value["type"] not in types:
             raise UserError(
                 f"the run uses {value['type']}, which is not part of jaxssl.\n"
-                "Pass that class in own_types."
+                "Pass --config with the file that defines it or, in Python, own_types."
             )
         return types[value["type"]](**{k: build(v) for k, v in value.items() if k != "type"})
 
     return build(value)
+
+
+def types_in(value: Any) -> list[type]:
+    """The class of every dataclass in some settings."""
+    if not dataclasses.is_dataclass(value):
+        return []
+    fields = (getattr(value, field.name) for field in dataclasses.fields(value))
+    return [type(value), *(cls for field in fields for cls in types_in(field))]
 
 
 def with_defaults(stored: Any) -> Any:

@@ -1,40 +1,19 @@
 """From arrays as users save them to the one form that training takes."""
 
-from dataclasses import dataclass
+import hashlib
 from typing import Literal
 
 import numpy as np
 
+from jaxssl.data.splits import Label, Source, Split, classes_of, indices
 from jaxssl.errors import UserError
 from jaxssl.types import UNLABELLED
 
 Layout = Literal["auto", "nhwc", "nchw"]
-Label = int | str
+PixelRange = tuple[int, int]
 
 _PIXEL_RANGES = (0, 1), (-1, 1), (0, 255)
 _CHANNEL_COUNTS = 1, 3, 4
-
-
-@dataclass(frozen=True)
-class Split:
-    """Images as uint8 (n, height, width, channels), or features as float32 (n, features)."""
-
-    x: np.ndarray
-    y: np.ndarray  # int32 indices into the classes, or UNLABELLED.
-
-    def take(self, rows: np.ndarray) -> "Split":
-        """A copy of some rows."""
-        return Split(self.x[rows], self.y[rows])
-
-
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """A data set with every label that it came with."""
-
-    train: Split
-    test: Split | None
-    classes: tuple[Label, ...]  # The user's own values.
-    pixel_range: tuple[int, int] | None  # What the user's images spanned; None for features.
 
 
 def from_arrays(arrays: dict[str, np.ndarray], layout: Layout = "auto") -> Source:
@@ -48,28 +27,29 @@ def from_arrays(arrays: dict[str, np.ndarray], layout: Layout = "auto") -> Sourc
             found = ", ".join(f"{key} {value.shape}" for key, value in arrays.items()) or "nothing"
             raise UserError(f"x_{name} and y_{name} are needed, of equal length. Found: {found}.")
     names = [name for name in names if name == "train" or len(arrays["x_test"])]
-    inputs = {name: _arrange(f"x_{name}", arrays[f"x_{name}"], layout) for name in names}
+    inputs = {name: arrange(f"x_{name}", arrays[f"x_{name}"], layout) for name in names}
     if len({x.shape[1:] for x in inputs.values()}) > 1:
         shapes = " but ".join(f"x_{name} {x.shape[1:]}" for name, x in inputs.items())
         raise UserError(f"the examples differ in shape: {shapes}.\nSave both in one shape.")
-    labels = {name: _labels(f"y_{name}", arrays[f"y_{name}"]) for name in names}
-    classes = _classes(labels)
-    index = {label: i for i, label in enumerate(classes)} | {None: UNLABELLED}
-    pixel_range = _pixel_range(inputs) if inputs["train"].ndim == 4 else None
-    splits = {
-        name: Split(
-            _convert(inputs[name], pixel_range),
-            np.array([index[label] for label in labels[name]], np.int32),
-        )
-        for name in names
-    }
+    labels = {name: read_labels(f"y_{name}", arrays[f"y_{name}"]) for name in names}
+    classes = classes_of(labels["train"], labels.get("test", []))
+    pixel_range = _narrowest("x_train", inputs["train"]) if inputs["train"].ndim == 4 else None
+    splits, contents = {}, hashlib.sha256()
+    for name, x in inputs.items():
+        x = convert(f"x_{name}", x, pixel_range)
+        splits[name] = Split(x, indices(labels[name], classes))
+        contents.update(x.data)
     return Source(
-        train=splits["train"], test=splits.get("test"), classes=classes, pixel_range=pixel_range
+        train=splits["train"],
+        test=splits.get("test"),
+        classes=classes,
+        pixel_range=pixel_range,
+        contents=contents.hexdigest(),
     )
 
 
-def _arrange(name: str, x: np.ndarray, layout: Layout) -> np.ndarray:
-    """Put the channels of images last."""
+def arrange(name: str, x: np.ndarray, layout: Layout) -> np.ndarray:
+    """Check examples, and put the channels of images last."""
     if x.dtype.kind not in "buif" or x.ndim not in (2, 3, 4) or not x.size:
         raise UserError(
             f"{name} is {x.dtype} of shape {x.shape}.\n"
@@ -88,43 +68,38 @@ def _arrange(name: str, x: np.ndarray, layout: Layout) -> np.ndarray:
     return np.moveaxis(x, 1, 3) if layout == "nchw" or (layout == "auto" and first) else x
 
 
-def _pixel_range(inputs: dict[str, np.ndarray]) -> tuple[int, int]:
-    """The range that the training images use. The test images must agree."""
-
-    def narrowest(name: str, x: np.ndarray) -> tuple[int, int]:
-        least, most = float(x.min()), float(x.max())
-        for low, high in _PIXEL_RANGES[2:] if x.dtype.kind in "ui" else _PIXEL_RANGES:
-            slack = (high - low) / 510  # Half a grey level, for rounding.
-            if low - slack < least and most < high + slack:
-                return low, high
-        raise UserError(
-            f"the pixels of x_{name} run from {least:g} to {most:g}.\n"
-            "Save them as uint8, or as floats in 0..1, -1..1 or 0..255."
-        )
-
-    ranges = {name: narrowest(name, x) for name, x in inputs.items()}
-    train, test = ranges["train"], ranges.get("test", ranges["train"])
-    if test != train and (train, test) != ((-1, 1), (0, 1)):
-        raise UserError(
-            f"the pixels of x_train lie in {train[0]}..{train[1]}, but those of x_test in "
-            f"{test[0]}..{test[1]}.\nSave both on one scale."
-        )
-    return train
+def _narrowest(name: str, x: np.ndarray) -> PixelRange:
+    least, most = float(x.min()), float(x.max())
+    for low, high in _PIXEL_RANGES[2:] if x.dtype.kind in "ui" else _PIXEL_RANGES:
+        slack = (high - low) / 510  # Half a grey level, for rounding.
+        if low - slack < least and most < high + slack:
+            return low, high
+    raise UserError(
+        f"the pixels of {name} run from {least:g} to {most:g}.\n"
+        "Save them as uint8, or as floats in 0..1, -1..1 or 0..255."
+    )
 
 
-def _convert(x: np.ndarray, pixel_range: tuple[int, int] | None) -> np.ndarray:
-    if pixel_range is None:
+def convert(name: str, x: np.ndarray, pixel_range: PixelRange | None) -> np.ndarray:
+    """Features as float32, or images as uint8. Floats must suit the training images' range."""
+    if x.ndim == 2:
         return np.ascontiguousarray(x, np.float32)
-    if x.dtype != np.uint8:
-        low, high = pixel_range
-        x = x.astype(np.float32)
-        x -= low
-        x *= 255 / (high - low)
-        x.round(out=x)
-    return np.ascontiguousarray(x, np.uint8)
+    found = _narrowest(name, x)
+    if x.dtype.kind in "ui":
+        return np.ascontiguousarray(x, np.uint8)
+    low, high = pixel_range or found
+    if found != (low, high) and (found, low) != ((0, 1), -1) and x.any():
+        raise UserError(
+            f"the pixels of x_train lie in {low}..{high}, but those of {name} in "
+            f"{found[0]}..{found[1]}.\nSave both on one scale."
+        )
+    x = x.astype(np.float32)
+    x -= low
+    x *= 255 / (high - low)
+    return np.ascontiguousarray(x.round(out=x), np.uint8)
 
 
-def _labels(name: str, y: np.ndarray) -> list[Label | None]:
+def read_labels(name: str, y: np.ndarray) -> list[Label | None]:
     """The user's label for each row, or None."""
     if y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "buif":
         wrong = ((y != 0) & (y != 1)).any(axis=1) | (y.sum(axis=1) > 1)
@@ -154,18 +129,3 @@ def _labels(name: str, y: np.ndarray) -> list[Label | None]:
                 "Save the labels as a signed type."
             )
     return [None if label == missing else int(label) for label in y.tolist()]
-
-
-def _classes(labels: dict[str, list[Label | None]]) -> tuple[Label, ...]:
-    classes = sorted({label for label in labels["train"] if label is not None})
-    if len(classes) < 2:
-        raise UserError(
-            f"y_train has the classes {classes}, but training needs two or more.\n"
-            "-1 means unlabelled, so give every class another value."
-        )
-    if unknown := set(labels.get("test", [])) - {*classes, None}:
-        raise UserError(
-            f"class {min(unknown, key=str)!r} is in y_test but not in y_train.\n"
-            "Label training examples of it, or remove it from the test set."
-        )
-    return tuple(classes)

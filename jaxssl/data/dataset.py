@@ -1,35 +1,33 @@
 """The data of one run: a source after its label draw and validation split."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from jaxssl.data.arrays import Label, Layout, Source, Split
 from jaxssl.data.augment import Augment
-from jaxssl.data.sources import read_source
+from jaxssl.data.reading import Reading, read_source
+from jaxssl.data.sources import location
+from jaxssl.data.splits import Label, Source, Split
 from jaxssl.errors import UserError, require_range
 from jaxssl.types import UNLABELLED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Data:
+class Data(Reading):
     """Where the examples come from and how they reach the device."""
 
-    source: str
-    """tfds:NAME, digits, moons or an .npz file."""
     labels_per_class: int | Literal["all"] = "all"
     """How many labels of each class the seed draws. The rest are hidden."""
     validation: float = 0.0
     """The fraction of each class that is held out of training and scored at every save."""
     feed: Literal["auto", "resident", "stream"] = "auto"
     """Keep the data on the device, or stream it through tf.data."""
-    layout: Layout = "auto"
-    """Where the channels of an .npz file's images are, if its shape leaves that open."""
     augment: Augment = Augment()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_range(self, "validation", low=0, high=1)
         if self.labels_per_class != "all":
             require_range(self, "labels_per_class", low=1)
@@ -44,6 +42,10 @@ class Description:
     num_examples: int  # In the training set.
     pixel_range: tuple[int, int] | None
     fingerprint: str  # Of the source's contents, so that a resumed run notices a change.
+    location: str  # Where the source was.
+    resized: bool = False  # Whether images of any size are brought to the model's.
+    backbone: str | None = None  # Whose features of images the examples are.
+    backbone_digest: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,7 @@ class Dataset:
     validation: Split | None
     test: Split | None
     description: Description
+    notes: tuple[str, ...] = ()
 
     @property
     def num_labelled(self) -> int:
@@ -61,11 +64,11 @@ class Dataset:
         return int((self.train.y != UNLABELLED).sum())
 
 
-def load_dataset(data: Data, seed: int) -> Dataset:
-    """Read the source and draw its labels."""
-    source = read_source(data.source, data.layout)
+def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset:
+    """Read the source, unless it is given, and draw its labels."""
+    source = source or read_source(data)
     shown, held_out = draw_labels(source, data, seed)
-    train = Split(source.train.x, np.where(shown, source.train.y, UNLABELLED).astype(np.int32))
+    train = replace(source.train, y=np.where(shown, source.train.y, UNLABELLED).astype(np.int32))
     return Dataset(
         train=train.take(~held_out) if held_out.any() else train,
         validation=source.train.take(held_out) if held_out.any() else None,
@@ -75,8 +78,13 @@ def load_dataset(data: Data, seed: int) -> Dataset:
             classes=source.classes,
             num_examples=int((~held_out).sum()),
             pixel_range=source.pixel_range,
-            fingerprint=_fingerprint(source),
+            fingerprint=fingerprint(source),
+            location=location(data.source),
+            resized=source.resized,
+            backbone=data.backbone_location,
+            backbone_digest=source.backbone_digest,
         ),
+        notes=source.notes,
     )
 
 
@@ -114,9 +122,9 @@ def _scorable(split: Split) -> Split | None:
     return split.take(labelled) if labelled.any() else None
 
 
-def _fingerprint(source: Source) -> str:
-    digest = hashlib.sha256()
+def fingerprint(source: Source) -> str:
+    """A digest of the examples and their labels."""
+    digest = hashlib.sha256(source.contents.encode())
     for split in filter(None, (source.train, source.test)):
-        digest.update(split.x.data)
         digest.update(split.y.data)
     return digest.hexdigest()[:16]

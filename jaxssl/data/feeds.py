@@ -17,8 +17,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Int
 
-from jaxssl.data.arrays import Split
 from jaxssl.data.augment import Augment
+from jaxssl.data.splits import Rows, Split
 from jaxssl.data.tensorflow import import_tensorflow
 from jaxssl.errors import UserError
 from jaxssl.types import UNLABELLED, Batch, Examples, Key, Stream
@@ -60,7 +60,7 @@ def take_batch(
     """The batch of one step of the block. Runs on the device."""
     batch = {}
     for i, (name, stream) in enumerate(streams.items()):
-        choice_key, augment_key = jax.random.split(jax.random.fold_in(key, i))
+        augment_key, choice_key = (jax.random.fold_in(key, j) for j in (i, len(streams) + i))
         if callable(stream.pool):
             position, y = stream.pool(choice_key, state, jnp.asarray(block.labels), stream.size)
             row = position
@@ -142,7 +142,7 @@ class Feed:
         }
 
     def _resident(self, blocks: Iterator[dict[str, np.ndarray]]) -> Iterator[Block]:
-        table, labels = jax.device_put((self._train.x, self._train.y))
+        table, labels = jax.device_put((self._train.x[:], self._train.y))
         for rows in blocks:
             picks = {name: Picks(r, self._train.y[r], r) for name, r in rows.items()}
             yield Block(table, jax.device_put(picks), labels)
@@ -165,7 +165,7 @@ class Feed:
         return map(jax.device_put, pipeline.prefetch(2).as_numpy_iterator())
 
 
-def _fits(x: np.ndarray) -> bool:
-    """Whether `x` takes under a quarter of the device's memory. A CPU holds it already."""
+def _fits(x: Rows) -> bool:
+    """Whether `x` is in memory and takes under a quarter of the device's memory."""
     memory = jax.local_devices()[0].memory_stats() or {}
-    return x.nbytes < memory.get("bytes_limit", np.inf) / 4
+    return isinstance(x, np.ndarray) and x.nbytes < memory.get("bytes_limit", np.inf) / 4

@@ -1,4 +1,4 @@
-"""Reading the data set that a `--data.source` names."""
+"""Opening what a `--data.source` names: arrays, or a list of image files."""
 
 import zipfile
 import zlib
@@ -6,26 +6,44 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxssl.data.arrays import Layout, Source, from_arrays
+from jaxssl.data.benchmarks import Arrays, read_benchmark
+from jaxssl.data.folders import list_folder
+from jaxssl.data.images import EXTENSIONS
+from jaxssl.data.listing import Entry, Listing
+from jaxssl.data.tables import SUFFIXES, list_table
 from jaxssl.data.tfds import read_tfds
 from jaxssl.errors import UserError
 
-Arrays = dict[str, np.ndarray]
 _KEYS = "x_train", "y_train", "x_test", "y_test"
+_ADVICE = "Give a folder of images, a CSV table, an .npz file, tfds:NAME, digits or moons."
 
 
-def read_source(spec: str, layout: Layout = "auto") -> Source:
-    """Load `tfds:NAME`, `digits`, `moons` or an .npz file."""
+def location(spec: str) -> str:
+    """The same source, named so that it is found from any folder."""
+    named = spec.startswith("tfds:") or spec in _BUILT_IN
+    return spec if named else str(Path(spec).expanduser().absolute())
+
+
+def open_source(
+    spec: str, encoding: str | None = None, *, labelled: bool = True
+) -> Arrays | Listing:
+    """Image files are listed, not yet decoded. Without `labelled`, a table needs no labels."""
     if spec.startswith("tfds:"):
-        arrays = read_tfds(spec.removeprefix("tfds:"))
-    elif spec in _BUILT_IN:
-        arrays = _BUILT_IN[spec]()
-    else:
-        arrays = _read_npz(Path(spec).expanduser())
-    try:
-        return from_arrays(arrays, layout)
-    except UserError as error:
-        raise UserError(f"{spec}: {error}") from None
+        return read_tfds(spec.removeprefix("tfds:"))
+    if spec in _BUILT_IN:
+        return _BUILT_IN[spec]()
+    path = Path(location(spec))
+    if not path.exists():
+        raise UserError(f"{path} does not exist.\n{_ADVICE}")
+    if arrays := read_benchmark(path):
+        return arrays
+    if path.is_dir():
+        return list_folder(path)
+    if path.suffix.lower() in SUFFIXES:
+        return list_table(path, encoding, labelled=labelled)
+    if path.suffix.lower() in EXTENSIONS:
+        return Listing([Entry(str(path), None)], [])
+    return _read_numpy(path)
 
 
 def _digits() -> Arrays:
@@ -53,13 +71,13 @@ def _moons() -> Arrays:
 _BUILT_IN = {"digits": _digits, "moons": _moons}
 
 
-def _read_npz(path: Path) -> Arrays:
-    advice = "Pass --data.source with an .npz file, tfds:NAME, digits or moons."
-    if not path.exists():
-        raise UserError(f"the data file {path.absolute()} does not exist.\n{advice}")
-    if not zipfile.is_zipfile(path):
-        raise UserError(f"{path} is not a whole .npz file.\n{advice}")
+def _read_numpy(path: Path) -> Arrays:
+    single = path.suffix.lower() == ".npy"
+    if not single and (path.suffix.lower() == ".xlsx" or not zipfile.is_zipfile(path)):
+        raise UserError(f"{path} is not a whole .npz file.\n{_ADVICE}")
     try:
+        if single:
+            return {"x_test": np.load(path)}
         with np.load(path) as file:
             # Other keys matter only to the message about a missing one.
             keys = [key for key in file if key in _KEYS or not set(_KEYS[:2]) <= set(file)]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jaxssl.data.arrays import Split
+from jaxssl.data.splits import Rows, Split
 
 
-def score(probabilities: Callable[[np.ndarray], np.ndarray], split: Split) -> dict[str, float]:
+def score(probabilities: Callable[[Rows], np.ndarray], split: Split) -> dict[str, float]:
     """Classification error in percent: over examples, and as the mean over the classes present."""
     wrong = probabilities(split.x).argmax(axis=-1) != split.y
     per_class = [wrong[split.y == label].mean() for label in np.unique(split.y)]

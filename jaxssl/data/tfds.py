@@ -20,7 +20,7 @@ def read_tfds(name: str) -> dict[str, np.ndarray]:
         raise UserError(f"tfds:{name} has no train split of (image, label) pairs.\nChoose another.")
     if None in info.features[info.supervised_keys[0]].shape:
         raise UserError(
-            f"the images of tfds:{name} differ in size.\nResize them and save an .npz file."
+            f"the images of tfds:{name} differ in size.\nSave them in a folder for each class."
         )
     arrays = {}
     for split in {"train", "test"} & set(info.splits):

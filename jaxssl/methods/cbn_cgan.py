@@ -103,7 +103,8 @@ class CbnCgan:
         """D, then G against the updated D."""
         if self.variant == "cnn":
             return self.update_discriminator(state, batch["labelled"], None, progress)
-        generated = self._generation(state.setup).batch(key, state.generator)
+        (z_key, label_key), generation = jax.random.split(key), self._generation(state.setup)
+        generated = generation.batch(z_key, state.generator, generation.labels(label_key))
         state, d_metrics = self.update_discriminator(state, batch["labelled"], generated, progress)
         state, g_metrics = self.update_generator(state, generated, progress)
         return state, d_metrics | g_metrics

@@ -141,8 +141,9 @@ class EnhancedTGAN:
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
         """The paper's Algorithm 1. Each player meets the others as already updated."""
-        z_key, clean_key, d_key, c_key, g_key = jax.random.split(key, 5)
+        z_key, label_key, clean_key, d_key, c_key, g_key = jax.random.split(key, 6)
         generation, views = self._generation(state.setup), batch["unlabelled"].views
+        wanted = generation.labels(label_key, self.generated_classes)
         clean, to_classifiers, clean_passes = jax.vjp(
             partial(self._committee(state).observe, clean_key, views=views[: self.num_classifiers]),
             state.classifiers.params,
@@ -151,7 +152,7 @@ class EnhancedTGAN:
         play = Play(
             labelled=batch["labelled"],
             unlabelled=batch["unlabelled"],
-            generated=generation.batch(z_key, state.generator, self.generated_classes),
+            generated=generation.batch(z_key, state.generator, wanted),
             clean=clean,
             clean_passes=clean_passes,
             to_classifiers=to_classifiers,

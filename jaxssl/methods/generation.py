@@ -49,11 +49,15 @@ class Generation(NamedTuple):
         params, statistics = initial(self.network, key, *rows, self.setup.shape, *self.options)
         return optimiser.init(params).with_statistics(statistics)
 
-    def batch(self, key: Key, player: Player, most_classes: int | None = None) -> Generated:
-        """A training batch, shared equally among all classes or a random `most_classes`."""
-        (z_key, label_key), size = jax.random.split(key), self.setup.batch.generated
-        classes = jax.random.permutation(label_key, self.setup.num_classes)[:most_classes]
-        z, y = latent(z_key, size, self.latent_size), jnp.resize(classes, (size,))
+    def labels(self, key: Key, most_classes: int | None = None) -> Int[Array, " generated"]:
+        """For a training batch: shared equally among all classes, or a random `most_classes`."""
+        classes = jax.random.permutation(key, self.setup.num_classes)[:most_classes]
+        return jnp.resize(classes, (self.setup.batch.generated,))
+
+    def batch(self, key: Key, player: Player, labels: Array | None = None) -> Generated:
+        """A training batch. Only a conditional generator needs labels."""
+        z = latent(key, self.setup.batch.generated, self.latent_size)
+        y = jnp.zeros(len(z), jnp.int32) if labels is None else labels
         x, pullback = jax.vjp(lambda params: self._run(params, None, z, y), player.params)
         return Generated(x, y, pullback)
 

@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from PIL import Image
 
-from jaxssl.data.arrays import Split
+from jaxssl.data.splits import Split
 from jaxssl.methods.base import generator_kind
 from jaxssl.train.folder import BOUNDARY, CURVES, SAMPLES, write_whole
 from jaxssl.train.logs import Row, read_metrics
@@ -35,9 +35,24 @@ def draw_figures(workdir: Path, model: Model, train: Split) -> None:
     elif len(model.description.shape) == 3 and generator_kind(model.method):
         figures[SAMPLES] = sample_grid(model.samples(_COLUMNS))
     for name, figure in figures.items():
-        png = io.BytesIO()
-        (figure.savefig if isinstance(figure, Figure) else figure.save)(png, format="png")
-        write_whole(workdir / name, png.getvalue())
+        save_png(workdir / name, figure)
+
+
+def png(figure: Figure | Image.Image) -> bytes:
+    """A figure or an image, encoded."""
+    file = io.BytesIO()
+    (figure.savefig if isinstance(figure, Figure) else figure.save)(file, format="png")
+    return file.getvalue()
+
+
+def save_png(path: Path, figure: Figure | Image.Image) -> None:
+    """Write a figure or an image whole."""
+    write_whole(path, png(figure))
+
+
+def class_colours(count: int) -> np.ndarray:
+    """An RGBA row for each class. They repeat after ten."""
+    return colormaps["tab10"](np.arange(count) % 10)
 
 
 def sample_grid(samples: np.ndarray) -> Image.Image:
@@ -76,12 +91,12 @@ def curves(rows: list[Row]) -> Figure:
 
 def boundary(model: Model, train: Split) -> Figure:
     """For points in a plane: the predicted regions, the data and the generator's samples."""
-    low, high = train.x.min(axis=0), train.x.max(axis=0)
+    low, high = train.x[:].min(axis=0), train.x[:].max(axis=0)
     margin = 0.15 * (high - low) + 1e-3
     x, y = np.meshgrid(*np.linspace(low - margin, high + margin, 300, dtype=np.float32).T)
     regions = model.probabilities(np.stack([x.ravel(), y.ravel()], axis=1)).argmax(axis=-1)
     regions, count = regions.reshape(x.shape), len(model.description.classes)
-    colours = colormaps["tab10"](np.arange(count) % 10)
+    colours = class_colours(count)
     figure = Figure(figsize=(7, 5), dpi=110, layout="constrained")
     axes = figure.add_subplot(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     levels = np.arange(count + 1) - 0.5
@@ -97,6 +112,6 @@ def boundary(model: Model, train: Split) -> Figure:
         colour = colours.repeat(500, axis=0) if kind == "conditional" else "black"
         scatter(samples, s=7, c=colour, linewidths=0, label="generated")
     shown = train.take(np.flatnonzero(train.y != UNLABELLED)[:200])
-    scatter(shown.x, s=70, c=colours[shown.y], marker="X", edgecolors="k", label="labelled")
+    scatter(shown.x[:], s=70, c=colours[shown.y], marker="X", edgecolors="k", label="labelled")
     figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=1.5)
     return figure

@@ -21,10 +21,12 @@ _SHOWN_CLASSES = 12
 class Display:
     """A progress bar on a terminal, and a line now and then elsewhere."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, *, quiet: bool = False) -> None:
         self._experiment = experiment
         # No markup: class names and paths are the user's text.
-        self._console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self._console = Console(
+            markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet
+        )
         self.bar = Progress(
             BarColumn(),
             MofNCompleteColumn(),
@@ -54,6 +56,8 @@ class Display:
             f"{dataset.num_labelled} labelled, {total - dataset.num_labelled} unlabelled"
             + "".join(f", {len(split.y)} {name}" for name, split in held.items() if split)
         )
+        for note in dataset.notes:
+            self.say(note)
         if dataset.num_labelled == total:
             self.say("Every example is labelled, so the unlabelled terms use the same examples.")
         if not dataset.test:

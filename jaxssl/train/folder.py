@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,15 @@ from filelock import FileLock, Timeout
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.stored import differences, to_json, with_defaults
 from jaxssl.data.dataset import Description
+from jaxssl.data.folders import OUTPUT_MARK
 from jaxssl.errors import UserError, writing
 
 FORMAT_VERSION = 1
 CONFIG, METRICS, SUMMARY = "config.json", "metrics.jsonl", "summary.json"
-FIGURES = CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
+CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
+FEATURES, QUALITY = "features.png", "sample_quality.png"
+FIGURES = CURVES, SAMPLES, BOUNDARY, FEATURES, QUALITY
+ROUNDS = "rounds.json"  # Makes a folder one of `fit`, whose runs lie in subfolders.
 
 # None of these changes the result. The fingerprint stands in for where and how data is stored.
 _MAY_CHANGE = {
@@ -25,7 +29,12 @@ _MAY_CHANGE = {
     "data.feed",
     "data.source",
     "data.layout",
+    "data.encoding",
+    "data.backbone",
+    "dataset.backbone",
+    "dataset.location",
     "dataset.pixel-range",
+    "dataset.resized",
 }
 
 
@@ -33,6 +42,7 @@ def write_whole(path: Path, content: bytes) -> None:
     """Replace a file in one move, so that it is never seen half written."""
     draft = path.with_name(f".{path.name}.tmp")
     with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
                 file.write(content)
@@ -56,15 +66,35 @@ def read_json(path: Path) -> Any:
         raise UserError(f"cannot read {path}: {error}\nCheck that this is a run folder.") from None
 
 
+def extend_summaries(folders: Iterable[Path], scores: dict[str, Any]) -> None:
+    """Add to the summary of each folder that has one."""
+    for path in filter(Path.exists, (folder / SUMMARY for folder in folders)):
+        write_json(path, read_json(path) | scores)
+
+
+def find_run(folder: Path) -> Path:
+    """The folder itself or, for one of `fit`, the run of its last finished round."""
+    if not (folder / ROUNDS).exists():
+        return folder
+    if not (finished := read_versioned(folder / ROUNDS)["finished"]):
+        raise UserError(f"{folder} has no finished round.\nRun the same `jaxssl fit` again.")
+    return folder / finished[-1]
+
+
 def read_config(workdir: Path) -> dict[str, Any]:
     """The stored experiment, with the description of its data under "dataset"."""
-    stored = read_json(workdir / CONFIG)
+    return read_versioned(workdir / CONFIG)
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    """A JSON file of a format that this jaxssl knows, without its "format_version"."""
+    stored = read_json(path)
     version = stored.pop("format_version", None) if isinstance(stored, dict) else None
     if version is None:
-        raise UserError(f"{workdir / CONFIG} was not written by jaxssl.\nChoose another folder.")
+        raise UserError(f"{path} was not written by jaxssl.\nChoose another folder.")
     if version != FORMAT_VERSION:
         raise UserError(
-            f"{workdir} has run format {version}, but this jaxssl reads up to {FORMAT_VERSION}.\n"
+            f"{path} has format {version}, but this jaxssl reads up to {FORMAT_VERSION}.\n"
             "Upgrade jaxssl."
         )
     return stored
@@ -86,6 +116,7 @@ def claim(workdir: Path, experiment: Experiment, description: Description) -> It
     try:
         notes = _check(workdir, settings)
         write_json(workdir / CONFIG, {"format_version": FORMAT_VERSION} | settings)
+        write_whole(workdir / OUTPUT_MARK, b"")
         yield notes
     finally:
         lock.release()

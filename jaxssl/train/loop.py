@@ -11,6 +11,7 @@ import numpy as np
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.dataset import Dataset, load_dataset
 from jaxssl.data.feeds import Feed
+from jaxssl.data.splits import Source
 from jaxssl.data.tasks import score
 from jaxssl.errors import Stopped, UserError
 from jaxssl.methods.players import count_parameters
@@ -34,17 +35,23 @@ class Result(NamedTuple):
     summary: dict[str, Any]
 
 
-def prepare(experiment: Experiment) -> tuple[Dataset, Feed, Program]:
+def prepare(experiment: Experiment, source: Source | None = None) -> tuple[Dataset, Feed, Program]:
     """Load the data and check it against the method. Nothing compiles yet."""
-    method, dataset = experiment.method, load_dataset(experiment.data, experiment.seed)
+    method, dataset = experiment.method, load_dataset(experiment.data, experiment.seed, source)
     setup = experiment.setup(dataset.description)
     feed = Feed(dataset.train, method.streams(setup.batch), experiment.seed, experiment.data.feed)
     return dataset, feed, Program(experiment, setup, feed.reference(method.reference_size()))
 
 
-def train(experiment: Experiment, workdir: str | Path) -> Result:
-    """Train in `workdir`, going on from its newest checkpoint if it has one."""
-    run = _Run(experiment, Path(workdir))
+def train(
+    experiment: Experiment,
+    workdir: str | Path,
+    source: Source | None = None,
+    *,
+    quiet: bool = False,
+) -> Result:
+    """Train in `workdir`, going on from its newest checkpoint. `source` saves reading the data."""
+    run = _Run(experiment, Path(workdir), source, Display(experiment, quiet=quiet))
     with claim(run.workdir, experiment, run.dataset.description) as notes:
         for note in notes:
             run.display.say(note)
@@ -54,11 +61,13 @@ def train(experiment: Experiment, workdir: str | Path) -> Result:
 class _Run:
     """One start of a run."""
 
-    def __init__(self, experiment: Experiment, workdir: Path) -> None:
+    def __init__(
+        self, experiment: Experiment, workdir: Path, source: Source | None, display: Display
+    ) -> None:
         self.began = time.perf_counter()
         self.experiment, self.workdir = experiment, workdir
-        self.dataset, self.feed, self.program = prepare(experiment)
-        self.checkpoints, self.display = Checkpoints(workdir), Display(experiment)
+        self.dataset, self.feed, self.program = prepare(experiment, source)
+        self.checkpoints, self.display = Checkpoints(workdir), display
         self.earlier = Clock()  # The time that earlier starts took.
         self.display.describe(self.dataset)
 

@@ -8,14 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxssl.config.experiment import Experiment
 from jaxssl.config.stored import from_json
 from jaxssl.data.dataset import Description
 from jaxssl.data.feeds import Reference, to_float
+from jaxssl.data.splits import Rows
 from jaxssl.errors import UserError
 from jaxssl.methods.base import Embedding, Generative, Method, State, generator_kind
 from jaxssl.methods.generation import latent
 from jaxssl.train.checkpoints import Checkpoints
-from jaxssl.train.folder import read_config
+from jaxssl.train.folder import find_run, read_config
 
 _BATCH_VALUES, _LARGEST_BATCH = 2**18, 1024
 
@@ -31,11 +33,11 @@ class Model:
     def __init__(self, method: Method, state: State, description: Description) -> None:
         self.method, self.state, self.description = method, state, description
 
-    def probabilities(self, x: np.ndarray, batch_size: int | None = None) -> np.ndarray:
+    def probabilities(self, x: Rows, batch_size: int | None = None) -> np.ndarray:
         """For uint8 images or float32 features; a column for each of `description.classes`."""
         return self._in_batches("predict", self._checked(x), size=batch_size)
 
-    def features(self, x: np.ndarray) -> np.ndarray:
+    def features(self, x: Rows) -> np.ndarray:
         """The classifier's last hidden layer."""
         if not isinstance(self.method, Embedding):
             raise UserError(f"{self.method.name()} does not give out its features.")
@@ -73,9 +75,9 @@ class Model:
             )
         return self.method
 
-    def _checked(self, x: np.ndarray) -> np.ndarray:
-        shape, pixel_range = self.description.shape, self.description.pixel_range
-        dtype = np.dtype(np.uint8 if pixel_range else np.float32)
+    def _checked(self, x: Rows) -> Rows:
+        shape = self.description.shape
+        dtype = np.dtype(np.uint8 if len(shape) == 3 else np.float32)
         if x.shape[1:] != shape or x.dtype != dtype or not len(x):
             raise UserError(
                 f"the model takes {dtype} examples of shape {shape}, "
@@ -83,7 +85,7 @@ class Model:
             )
         return x
 
-    def _in_batches(self, function: str, *rows: np.ndarray, size: int | None = None) -> np.ndarray:
+    def _in_batches(self, function: str, *rows: Rows, size: int | None = None) -> np.ndarray:
         count, values = len(rows[0]), math.prod(self.description.shape)
         size = size or max(1, min(_LARGEST_BATCH, _BATCH_VALUES // values))
         outputs = []
@@ -91,16 +93,23 @@ class Model:
             # The last batch is filled up by wrapping round, so that one compilation serves all.
             batch = [x[np.arange(start, start + size) % count] for x in rows]
             outputs.append(_apply(self.method, function, self.state, *batch))
+            jax.block_until_ready(outputs[-2:-1])  # Read one batch ahead, not all of them.
         return np.concatenate(outputs)[:count]
+
+
+def stored_experiment(run: Path, own_types: Iterable[type] = ()) -> tuple[Experiment, Description]:
+    """What a run's config.json says."""
+    stored = read_config(run)
+    description = from_json(stored.pop("dataset"))
+    return from_json(stored, own_types), description
 
 
 def load_model(
     workdir: str | Path, own_types: Iterable[type] = (), step: int | None = None
 ) -> Model:
     """A run at `step`, or its newest checkpoint. It needs neither the data nor the config file."""
-    stored, checkpoints = read_config(Path(workdir)), Checkpoints(Path(workdir))
-    description = from_json(stored.pop("dataset"))
-    experiment = from_json(stored, own_types)
+    run = find_run(Path(workdir))
+    (experiment, description), checkpoints = stored_experiment(run, own_types), Checkpoints(run)
     if not checkpoints.steps():
         raise UserError(f"{workdir} has no checkpoint yet.\nTrain it first.")
 

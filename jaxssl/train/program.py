@@ -2,8 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,26 +10,31 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxssl.config.experiment import Experiment
+from jaxssl.data.augment import Augment
 from jaxssl.data.feeds import Block, Reference, take_batch
 from jaxssl.methods.base import Method, State
 from jaxssl.ops.backend import release_freed_memory
-from jaxssl.types import Batch, Key, Metrics, Setup
+from jaxssl.types import BatchSizes, Key, Metrics, Setup
 
 _INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
 
 
+@jax.jit(static_argnums=(0, 1))
 def _init(method: Method, setup: Setup, key: Key, reference: Reference) -> State:
     return method.init(jax.random.fold_in(key, _INIT), setup, reference.examples())
 
 
+@jax.jit(static_argnums=0, donate_argnums=1)
 def _finish(method: Method, state: State, key: Key, reference: Reference) -> tuple[State, Array]:
     state = method.finish(jax.random.fold_in(key, _FINISH), state, reference.examples())
     return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)])
 
 
+@jax.jit(static_argnums=(0, 1, 2), donate_argnums=3)
 def _advance(
     method: Method,
-    take: Callable[[Key, Block, Array, State], Batch],
+    sizes: BatchSizes,
+    augment: Augment,
     state: State,
     key: Key,
     block: Block,
@@ -45,13 +48,14 @@ def _advance(
     and the result does not depend on where dispatches are cut.
     """
     length = len(jax.tree.leaves(block.picks)[0])
+    streams = method.streams(sizes)
 
     @jax.jit  # Traced once, for the shapes of the metrics and for the loop.
     def one(step: Array, state: State) -> tuple[State, Metrics]:
         data_key, step_key = (
             jax.random.fold_in(jax.random.fold_in(key, use), step) for use in (_DATA, _STEP)
         )
-        batch = take(data_key, block, step % length, state)
+        batch = take_batch(data_key, block, step % length, state, streams=streams, augment=augment)
         return method.step(step_key, state, batch, step / steps)
 
     def body(step: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
@@ -70,20 +74,16 @@ class Program:
     def __init__(self, experiment: Experiment, setup: Setup, reference: Reference) -> None:
         method, self._steps = experiment.method, experiment.steps
         self._key, self._reference = jax.random.key(experiment.seed), reference
-        streams, augment = method.streams(setup.batch), experiment.data.augment
-        take = partial(take_batch, streams=streams, augment=augment)
-        self._init = jax.jit(partial(_init, method, setup))
-        self._finish = jax.jit(partial(_finish, method), donate_argnums=0)
+        # Each function with its static arguments. Runs in one process share their compilations.
+        self._init, self._finish = (_init, method, setup), (_finish, method)
         self._phases = {
-            math.ceil(start * self._steps): jax.jit(
-                partial(_advance, phase, take), donate_argnums=0
-            )
+            math.ceil(start * self._steps): (_advance, phase, setup.batch, experiment.data.augment)
             for start, phase in sorted(method.phases().items())
         }
         self._compiled: dict[Any, Any] = {}
         self.compile_seconds = 0.0
         # Tracing also refuses data that does not fit the networks, before anything compiles.
-        self.abstract_state = self._init.eval_shape(self._key, reference)
+        self.abstract_state = _init.eval_shape(method, setup, self._key, reference)
 
     def init(self) -> State:
         """The state at step 0."""
@@ -114,11 +114,11 @@ class Program:
         broken = np.flatnonzero(~np.asarray(finite))
         return state, [jax.tree_util.keystr(paths[i], simple=True, separator=".") for i in broken]
 
-    def _call(self, jitted: Any, *arguments: Any) -> Any:
-        if jitted not in self._compiled:
+    def _call(self, function: tuple[Any, ...], *arguments: Any) -> Any:
+        if function not in self._compiled:
             began = time.perf_counter()
             release_freed_memory()
-            self._compiled[jitted] = jitted.lower(*arguments).compile()
+            self._compiled[function] = function[0].lower(*function[1:], *arguments).compile()
             release_freed_memory()
             self.compile_seconds += time.perf_counter() - began
-        return self._compiled[jitted](*arguments)
+        return self._compiled[function](*arguments)

@@ -30,7 +30,10 @@ def test_losses_and_gradients_agree(name, shape, monkeypatch):
     method = replace(load_config(find_config(name)).method, generated_from=0.0)
     method = replace(method, classifier=method.classifier.clone(width=0.25))
     setup = Setup(
-        shape=shape, num_classes=4, batch=BatchSizes(labelled=6, unlabelled=10, generated=8)
+        num_examples=100,
+        shape=shape,
+        num_classes=4,
+        batch=BatchSizes(labelled=6, unlabelled=10, generated=8),
     )
 
     def examples(n, views):

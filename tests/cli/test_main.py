@@ -130,3 +130,12 @@ def test_help_imports_nothing_heavy(arguments, pytestconfig):
     done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
     assert "--config" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_a_batch_that_the_method_lacks_is_mentioned(capsys):
+    flags = "--config mnist_fixmatch --batch.unlabelled 8 --batch.generated 8"
+    parse_experiment(experiment_parser("test", ""), flags.split())
+    assert (
+        capsys.readouterr().err
+        == "fixmatch uses no generated batch, so --batch.generated has no effect.\n"
+    )

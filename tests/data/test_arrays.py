@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxssl.data.arrays import from_arrays
-from jaxssl.data.sources import read_source
+from jaxssl.data.reading import Reading, read_source
 from jaxssl.errors import UserError
 
 X = np.random.default_rng(0).integers(256, size=(6, 8, 9, 3), dtype=np.uint8)
@@ -97,4 +97,4 @@ def test_bad_files_name_their_fault(tmp_path):
         "absent": "absent.npz does not exist",
     }.items():
         with pytest.raises(UserError, match=message):
-            read_source(str(tmp_path / f"{name}.npz"))
+            read_source(Reading(source=str(tmp_path / f"{name}.npz")))

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxssl.data.dataset import Data, draw_labels, load_dataset
-from jaxssl.data.sources import read_source
+from jaxssl.data.reading import Reading, read_source
 from jaxssl.data.tasks import score
 from jaxssl.errors import UserError
 
-DIGITS = read_source("digits")
+DIGITS = read_source(Reading(source="digits"))
 
 
 def draw(seed, **settings):

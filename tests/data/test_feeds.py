@@ -7,9 +7,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxssl.data.arrays import Split
 from jaxssl.data.augment import Augment
 from jaxssl.data.feeds import Feed, Shuffle, take_batch
+from jaxssl.data.splits import Split
 from jaxssl.types import Stream
 
 X = np.random.default_rng(0).integers(256, size=(40, 6, 6, 3), dtype=np.uint8)

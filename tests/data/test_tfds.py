@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import requests
 
-from jaxssl.data.sources import read_source
+from jaxssl.data.reading import Reading, read_source
 from jaxssl.data.tensorflow import import_tensorflow
 from jaxssl.errors import UserError
 
@@ -52,7 +52,10 @@ def test_a_set_is_prepared_once_and_then_loads_from_its_files(tfds, tmp_path):
         def _generate_examples(self, rows):
             return ((i, {"image": X[i], "label": Y[i]}) for i in rows)
 
-    first, second = read_source("tfds:toy_images"), read_source("tfds:toy_images")
+    first, second = (
+        read_source(Reading(source="tfds:toy_images")),
+        read_source(Reading(source="tfds:toy_images")),
+    )
     assert len(prepared) == 1
     assert (tmp_path / "toy_images").is_dir()
     assert pairs(second.train.x, second.train.y) == pairs(X[:6], Y[:6])
@@ -71,12 +74,12 @@ def test_an_absent_set_fails_at_once_offline_and_names_the_folder(tmp_path, monk
     with pytest.raises(
         UserError, match=f"not in {tmp_path}, and its download failed: no connection"
     ):
-        read_source("tfds:cifar10")
+        read_source(Reading(source="tfds:cifar10"))
     assert len(tried) == 1
 
 
 @pytest.mark.parametrize("name", ["cifar1o", "no such/set:!"])
 def test_an_unknown_name_gets_a_short_message(name):
     with pytest.raises(UserError, match="knows no such name") as error:
-        read_source(f"tfds:{name}")
+        read_source(Reading(source=f"tfds:{name}"))
     assert len(str(error.value)) < 300

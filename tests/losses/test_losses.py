@@ -9,6 +9,9 @@ from hypothesis.extra.numpy import arrays
 from pytest import approx
 
 from jaxssl.losses import adversarial, classification, matching
+from jaxssl.losses.adversarial import gradient_penalty
+from jaxssl.losses.classification import squared_difference
+from jaxssl.losses.matching import mean_matching
 
 P, Q = jnp.log(jnp.array([[0.75, 0.25]])), jnp.log(jnp.array([[0.25, 0.75]]))
 ENTROPY = -0.75 * log(0.75) - 0.25 * log(0.25)
@@ -68,3 +71,23 @@ def test_feature_matching_has_a_finite_gradient_at_zero():
     real = means([[1, 1]], [0])
     gradient = jax.grad(lambda x: matching.feature_matching(real, means(x, [0])))(jnp.ones((1, 2)))
     np.testing.assert_array_equal(gradient, 0)
+
+
+def test_the_gradient_penalty_is_taken_between_the_pair():
+    def critic(x):
+        return jnp.square(x).sum(axis=1) / 2  # Its gradient is x.
+
+    real, fake = jnp.zeros((2, 2)), jnp.array([[6.0, 8.0]] * 2)
+    penalty = gradient_penalty(critic, real, fake, jnp.array([0.5, 0.1]))
+    np.testing.assert_allclose(penalty, [16, 0], atol=1e-5)
+
+
+def test_mean_matching_compares_means_and_not_pairs():
+    real = jnp.array([[0.0, 2.0], [2.0, 0.0]])
+    assert mean_matching(real, real[::-1]) == 0
+    assert mean_matching(real, jnp.array([[1.0, 4.0]])) == 4.5
+
+
+def test_squared_difference_is_of_probabilities():
+    first, second = jnp.log(jnp.array([[0.5, 0.5]])), jnp.log(jnp.array([[0.8, 0.2]]))
+    np.testing.assert_allclose(squared_difference(first + 3, second), [0.18], rtol=1e-5)

@@ -1,12 +1,18 @@
 """What the loop relies on, for every method in METHODS."""
 
+import inspect
+from dataclasses import replace
+
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 
+from jaxssl import ops
 from jaxssl.methods import METHODS
+from jaxssl.methods.base import generator_kind
 from jaxssl.methods.players import Player
 
 KEY = jax.random.key(0)
@@ -38,6 +44,37 @@ def test_the_key_decides_the_step(problem):
     _, state, step, _ = problem
     chex.assert_trees_all_equal(step(KEY, state), step(KEY, state))
     assert step(KEY, state)[1] != step(jax.random.key(1), state)[1]
+
+
+def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem):
+    _, state, step, _ = problem
+    fast, fast_metrics = step(KEY, state)
+    with ops.plain():
+        plain, metrics = step(KEY, state)
+    chex.assert_trees_all_close(fast_metrics, metrics, rtol=2e-3, atol=1e-5)
+    for ours, theirs in zip(players(fast), players(plain), strict=True):
+        # After one step, an optimiser's first moment is a multiple of the gradient.
+        a, b = (ravel_pytree(player.optimiser[1])[0] for player in (ours, theirs))
+        assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
+
+
+def test_bfloat16_keeps_the_layout(problem, small_problem):
+    method, state, batch, _ = small_problem(type(problem[0]))
+    state = state.replace(setup=replace(state.setup, dtype="bfloat16"))
+    after, _ = jax.eval_shape(method.step, KEY, state, batch, jnp.float32(0))
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
+
+
+def test_a_sample_depends_on_its_own_noise_and_heeds_its_label_as_declared(problem):
+    method, state, _, reference = problem
+    assert list(inspect.signature(method.predict).parameters) == ["state", "x"]
+    if generator_kind(method):
+        state, sample = jax.jit(method.finish)(KEY, state, reference), jax.jit(method.sample)
+        z = np.random.default_rng(0).uniform(-1, 1, (3, method.latent_size)).astype(np.float32)
+        a, b = sample(state, z, np.array([0, 1, 2])), sample(state, z[[0, 1, 0]], np.zeros(3, int))
+        assert a.shape == (3, *state.setup.shape)
+        np.testing.assert_allclose(a[0], b[0], atol=1e-5)
+        assert np.allclose(a[1], b[1], atol=1e-5) == (generator_kind(method) == "unconditional")
 
 
 def test_finishing_does_not_change_the_rest_of_the_run(problem):

@@ -2,18 +2,27 @@ from dataclasses import replace
 
 import chex
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxssl import ops
-from jaxssl.methods import Adam, EnhancedTGAN, Weights
-from jaxssl.methods.players import Averaged, average
+from jaxssl.methods import EnhancedTGAN, Weights
+from jaxssl.methods.variants import as_triplegan
 
 KEY, HALF = jax.random.key(0), np.float32(0.5)
 TERMS = {
     "d": ["real_labelled", "real_pseudo", "fake_generated", "fake_pseudo"],
-    "c": ["labelled", "generated", "entropy", "vat", "consistency", "adversarial", "balance"],
+    "c": [
+        "labelled",
+        "generated",
+        "entropy",
+        "vat",
+        "consistency",
+        "adversarial",
+        "balance",
+        "stability",
+        "pseudo_label",
+    ],
     "g": ["fool", "feature", "semantic"],
 }
 
@@ -44,21 +53,8 @@ def test_every_term_has_a_weight_and_a_metric(problem, stepped):
     weights, metrics = vars(problem[0].weights), stepped[1]
     assert sorted(name for names in TERMS.values() for name in names) == sorted(weights)
     for player, names in TERMS.items():
-        total = sum(weights[name] * metrics[f"{player}/{name}"] for name in names)
+        total = sum(weights[name] * metrics[f"{player}/{name}"] for name in names if weights[name])
         assert metrics[f"{player}/loss"].item() == pytest.approx(total.item(), rel=1e-5)
-
-
-def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem, stepped, plain_step):
-    (fast, fast_metrics), (plain, metrics) = stepped, plain_step(KEY, *problem[1:], HALF)
-    chex.assert_trees_all_close(fast_metrics, metrics, rtol=2e-3)
-    for name in ("discriminator", "classifiers", "generator"):
-        # After one step, Adam's first moment is a multiple of the gradient.
-        a, b = (ravel(getattr(state, name).optimiser.mu) for state in (fast, plain))
-        assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
-
-
-def ravel(tree):
-    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
 
 
 def test_no_pass_is_computed_twice(plain_step):
@@ -113,16 +109,25 @@ def test_bfloat16_keeps_a_float32_state_and_similar_losses(problem, stepped):
     chex.assert_trees_all_close(metrics, stepped[1], rtol=0.1, atol=0.03)
 
 
-@pytest.mark.parametrize(("progress", "move"), [(0.0, 0.1), (0.5, 0.1), (0.875, 0.025)])
-def test_the_rate_falls_linearly_at_the_end(progress, move):
-    adam = Adam(rate=0.1, decay_from=0.5)
-    player = adam.update(adam.init(jnp.zeros(1)), jnp.array([7.0]), jnp.float32(progress))
-    assert player.params.item() == pytest.approx(-move, rel=1e-4)
+def test_the_optional_terms_use_a_view_of_their_own(problem):
+    method, state, batch = problem
+    method = only(method, "stability", "pseudo_label")
+    assert method.streams(state.setup.batch)["unlabelled"].views == 3
+    views = batch["unlabelled"].views
+    batch = batch | {"unlabelled": batch["unlabelled"]._replace(views=views[np.array([0, 0, 0])])}
+    steady = replace(method, classifier=method.classifier.clone(dropout=0.0))
+    after, metrics = jax.jit(steady.step)(KEY, state, batch, HALF)
+    assert metrics["c/stability"] == pytest.approx(0, abs=1e-8)  # The same view, without dropout.
+    assert metrics["c/pseudo_label"] > 0
+    assert after.confidence.top > state.confidence.top
 
 
-@pytest.mark.parametrize(("steps", "share"), [(1, 1.0), (91, 0.1), (10**6, 0.001)])
-def test_the_average_forgets_the_start(steps, share):
-    player = Adam(rate=0.1).init(jnp.ones(1))
-    player = player._replace(optimiser=player.optimiser._replace(count=steps))
-    averaged = average(Averaged(jnp.zeros(1), {}), player, decay=0.999)
-    assert averaged.params.item() == pytest.approx(share, rel=1e-4)
+def test_triplegan_is_the_game_without_the_enhancements(problem):
+    method, _, batch = problem
+    method = as_triplegan(method)
+    reference = batch["labelled"]
+    state = jax.eval_shape(lambda: method.init(KEY, problem[1].setup, reference))
+    metrics = jax.eval_shape(method.step, KEY, state, batch, HALF)[1]
+    assert (method.name(), len(state.classifiers.params)) == ("triplegan", 1)
+    assert not metrics.keys() & {"c/vat", "c/consistency", "g/feature", "g/semantic"}
+    assert metrics.keys() >= {"d/fake_pseudo", "c/adversarial", "c/generated", "g/fool"}

@@ -108,3 +108,19 @@ def test_vmap_and_second_derivatives_match_plain():
 def test_a_map_smaller_than_the_kernel_is_refused():
     with pytest.raises(UserError, match="too small"):
         ops.conv(normal(2, 2, 1, 8), normal(3, 3, 8, 8), padding="VALID")
+
+
+def test_an_even_kernel_halves_and_doubles_the_map():
+    x, y, kernel = normal(4, 4, 2, 8), normal(8, 8, 2, 5, seed=1), normal(4, 4, 8, 5, seed=2)
+    assert_same_as_plain(with_derivatives(ops.conv_transpose), x, kernel)
+    np.testing.assert_allclose(
+        jnp.vdot(ops.conv_transpose(x, kernel), y),
+        jnp.vdot(x, ops.conv(y, kernel.swapaxes(2, 3), stride=2)),
+        rtol=1e-4,
+    )
+
+
+def test_upsampling_within_the_kernel_equals_repeating_pixels():
+    x, kernel = normal(3, 5, 2, 4), normal(3, 3, 4, 6, seed=1)
+    expected = ops.conv(x.repeat(2, axis=0).repeat(2, axis=1), kernel)
+    np.testing.assert_allclose(ops.upsample_and_conv(x, kernel), expected, atol=1e-4)

@@ -39,11 +39,11 @@ def before_call(owner, name, count, action):
     return f"""
 from jaxssl.train.{owner.lower()} import *
 original, calls = {name}, []
-def planted(*arguments):
+def planted(*arguments, **options):
     calls.append(1)
     if len(calls) == {count}:
         {action}
-    return original(*arguments)
+    return original(*arguments, **options)
 {name} = planted"""
 
 
@@ -78,7 +78,7 @@ sys.addaudithook(kill_before_commit)"""
 
 
 def test_a_full_disk_names_the_path_and_loses_nothing(tmp_path, unbroken):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     done = run_command(tmp_path, before_call("checkpoints", "Checkpoints.save", 3, limit))
     assert done.returncode == 1
     assert f"cannot write the checkpoint {tmp_path}/checkpoints/60" in done.stderr

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxssl.data.sources import read_source
+from jaxssl.data.reading import Reading, read_source
 from jaxssl.errors import UserError
 from jaxssl.train.checkpoints import Checkpoints
 from jaxssl.train.folder import claim
@@ -92,7 +92,7 @@ def test_intervals_do_not_change_the_result_but_the_seed_does(tiny, finished, tm
     expected = finished[1].model.state
     other = train(replace(tiny, log_every=7, save_every=41), tmp_path / "a").model.state
     chex.assert_trees_all_equal(other, expected)
-    assert Checkpoints(tmp_path / "a").steps() == [164, 205, 246, 287, 300]
+    assert Checkpoints(tmp_path / "a").steps() == [41, 82, 164, 205, 287, 300]
     reseeded = train(replace(tiny, seed=1), tmp_path / "b").model.state
     assert (reseeded.real_means.means != expected.real_means.means).any()
 
@@ -134,7 +134,7 @@ def test_changed_settings_are_listed_and_nothing_is_touched(tiny, copy):
 
 
 def test_changed_data_is_refused(tiny, copy, tmp_path):
-    source = read_source("digits")
+    source = read_source(Reading(source="digits"))
     source.train.x[5, 4, 4] ^= 1
     splits = {f"{k}_{s}": getattr(getattr(source, s), k) for k in "xy" for s in ("train", "test")}
     np.savez(tmp_path / "d.npz", **splits)

@@ -1,0 +1,1 @@
+"""Scoring a finished run: its classifier on labelled data, and its samples before a judge."""

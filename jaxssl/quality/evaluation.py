@@ -1,0 +1,66 @@
+"""What `jaxssl eval` measures."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxssl.data.dataset import Data, Description, fingerprint
+from jaxssl.data.inputs import as_examples, class_indices, read_inputs
+from jaxssl.data.reading import Reading, read_source, skipped_note
+from jaxssl.data.splits import Source, Split
+from jaxssl.data.tasks import score
+from jaxssl.errors import UserError, about
+from jaxssl.quality.judge import judge_of
+from jaxssl.quality.samples import Jury
+from jaxssl.train.checkpoints import Checkpoints
+from jaxssl.train.model import Model, load_model
+
+
+def own_source(data: Data, description: Description, moved_to: str | None = None) -> Source:
+    """The data that a run was trained on, from where it was or else from `moved_to`."""
+    try:
+        source = read_source(
+            replace(data, source=description.location, backbone=description.backbone)
+        )
+        if fingerprint(source) == description.fingerprint:
+            return source
+        raise UserError(f"{description.location} has changed since the run.")
+    except UserError:
+        if moved_to is None:
+            raise
+    return own_source(data, replace(description, location=moved_to))
+
+
+def source_scores(model: Model, reading: Reading) -> tuple[dict[str, Any], list[str]]:
+    """Errors on the labelled examples of any source, or of its test split; and notes."""
+    items, labels, notes = read_inputs(reading, model.description.shape, scored=True)
+    with about(reading.source):
+        y = class_indices(labels, model.description.classes)
+        if not len(rows := np.flatnonzero(y >= 0)):
+            raise UserError("there are no labels to score against.\nUse `jaxssl predict`.")
+        items = [items[i] for i in rows] if isinstance(items, list) else items[rows]
+        with as_examples(items, model.description) as (x, problems):
+            scores = split_scores(model, Split(x, np.delete(y[rows], list(problems))))
+    skipped = {str(items[i]): reason for i, reason in problems.items()}
+    return scores, [*notes, *([skipped_note(skipped)] if skipped else [])]
+
+
+def split_scores(model: Model, split: Split | None) -> dict[str, Any]:
+    """Errors on a split's labelled rows, under the names of summary.json."""
+    split = split and split.take(split.y >= 0)
+    if not split or not len(split.y):
+        return {"n_test": 0, "test_error": None}
+    scores = score(model.probabilities, split)
+    return {"n_test": len(split.y)} | {f"test_{name}": value for name, value in scores.items()}
+
+
+def sample_scores(run: Path, source: Source, own_types: Iterable[type] = ()) -> dict[str, Any]:
+    """The verdict on the newest checkpoint, and under "history" on each one that is kept."""
+    judge = judge_of(source)
+    jury, steps = Jury(judge.model, source.train), Checkpoints(run).steps()
+    verdicts = [jury.verdict(load_model(run, own_types, step)) for step in steps]
+    history = [{"step": step} | verdict for step, verdict in zip(steps, verdicts, strict=True)]
+    return verdicts[-1] | {"judge_test_error": judge.summary["test_error"], "history": history}

@@ -1,0 +1,36 @@
+"""The quality of a generator's samples."""
+
+import numpy as np
+
+from jaxssl.data.splits import Split
+from jaxssl.methods.base import generator_kind
+from jaxssl.quality.measures import frechet_distance, variety
+from jaxssl.train.model import Model
+
+_EXAMPLES = 5000
+
+
+def as_data(samples: np.ndarray) -> np.ndarray:
+    """Samples in the form of data: images as uint8, and rows of features as they are."""
+    return (samples * 255).round().astype(np.uint8) if samples.ndim > 2 else samples
+
+
+class Jury:
+    """A judge, with the real examples that it holds samples against."""
+
+    def __init__(self, judge: Model, train: Split) -> None:
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(train.y >= 0))[:_EXAMPLES]
+        self._judge, self._labels = judge, train.y[rows]
+        self._real = judge.features(train.take(rows).x)
+
+    def verdict(self, model: Model) -> dict[str, float]:
+        """On a sample for each real example, of the same class."""
+        x = as_data(model.generate(model.noise(len(self._labels)), self._labels))
+        features, seen_as = self._judge.features(x), self._judge.probabilities(x).argmax(axis=1)
+        conditional = generator_kind(model.method) == "conditional"
+        labels = self._labels if conditional else seen_as
+        accuracy = {"sample_accuracy": 100 * float(np.mean(seen_as == labels))}
+        return (accuracy if conditional else {}) | {
+            "frechet_distance": frechet_distance(self._real, features),
+            "variety": variety(self._real, self._labels, features, labels),
+        }
