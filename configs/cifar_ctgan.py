@@ -2,9 +2,7 @@
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
-from jaxssl.methods import (
-    CoTrainingGAN,
-)
+from jaxssl.methods import CoTrainingGAN
 from jaxssl.nets import StridedClassifier, UpsamplingGenerator
 from jaxssl.types import BatchSizes
 

@@ -7,11 +7,7 @@ from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data
 from jaxssl.methods import EnhancedTGAN
-from jaxssl.nets import (
-    ConvClassifier,
-    ConvDiscriminator,
-    ConvGenerator,
-)
+from jaxssl.nets import ConvClassifier, ConvDiscriminator, ConvGenerator
 
 
 def build() -> Experiment:

@@ -6,9 +6,7 @@ At full length. This needs a GPU.
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data
-from jaxssl.methods import (
-    FixMatch,
-)
+from jaxssl.methods import FixMatch
 from jaxssl.nets import WideResNet
 from jaxssl.types import BatchSizes
 

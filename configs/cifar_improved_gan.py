@@ -2,9 +2,7 @@
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
-from jaxssl.methods import (
-    ImprovedGAN,
-)
+from jaxssl.methods import ImprovedGAN
 from jaxssl.nets import ConvGenerator, StridedClassifier
 from jaxssl.types import BatchSizes
 

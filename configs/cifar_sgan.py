@@ -7,9 +7,7 @@ from dataclasses import replace
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
-from jaxssl.methods import (
-    ImprovedWeights,
-)
+from jaxssl.methods import ImprovedWeights
 
 
 def build() -> Experiment:

@@ -7,11 +7,7 @@ from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data
 from jaxssl.methods import Adam, EnhancedTGAN, Weights
-from jaxssl.nets import (
-    MlpClassifier,
-    MlpDiscriminator,
-    MlpGenerator,
-)
+from jaxssl.nets import MlpClassifier, MlpDiscriminator, MlpGenerator
 from jaxssl.types import BatchSizes
 
 

@@ -7,10 +7,7 @@ Baselines: --method.variant cgan, dcgan or cnn. For the paper's size and length:
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.dataset import Data
-from jaxssl.methods import (
-    Adam,
-    CbnCgan,
-)
+from jaxssl.methods import Adam, CbnCgan, CbnWeights
 from jaxssl.nets import CbnDiscriminator, CbnGenerator
 from jaxssl.types import BatchSizes
 
@@ -20,13 +17,14 @@ def build() -> Experiment:
         method=CbnCgan(
             generator=CbnGenerator(width=0.125),
             discriminator=CbnDiscriminator(width=0.25),
+            weights=CbnWeights(generated=0.03, real=0.2, fake=0.2, semantic=0.1),
             generator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.3),
-            discriminator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.3, weight_decay=5e-4),
+            discriminator_optimiser=Adam(rate=2e-3, beta1=0.5, decay_from=0.3, weight_decay=1e-4),
         ),
         data=Data(
             source="tfds:mnist",
             augment=Augment(shift=1.5, rotate=8.0, stretch=0.08, border="constant"),
         ),
         batch=BatchSizes(labelled=32, generated=16),
-        steps=6000,
+        steps=4500,
     )

@@ -30,5 +30,5 @@ def build() -> Experiment:
             augment=Augment(shift=1.5, rotate=8.0, stretch=0.08, shear=0.1, border="constant"),
         ),
         batch=BatchSizes(labelled=16, unlabelled=64),
-        steps=4000,
+        steps=5000,
     )

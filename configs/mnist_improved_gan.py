@@ -1,15 +1,12 @@
-"""Improved GAN on MNIST with 100 labels and the paper's perceptrons, sized for 2 cores.
+"""Improved GAN on MNIST with 100 labels and the paper's perceptrons, narrowed for 2 cores.
 
 For the paper's size and length:
---steps 180000 --batch.labelled 100 --method.generator.width 1 --method.discriminator.width 1
+--steps 120_0000 --batch.labelled 100 --method.generator.width 1 --method.discriminator.width 1
 """
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
-from jaxssl.methods import (
-    Adam,
-    ImprovedGAN,
-)
+from jaxssl.methods import Adam, ImprovedGAN, ImprovedWeights
 from jaxssl.nets import MlpGenerator, NoisyClassifier
 from jaxssl.types import BatchSizes
 
@@ -25,5 +22,5 @@ def build() -> Experiment:
         ),
         data=shipped("mnist_etgan").data,
         batch=BatchSizes(labelled=50, unlabelled=100, generated=100),
-        steps=8000,
+        steps=20_000,
     )

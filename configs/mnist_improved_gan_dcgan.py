@@ -8,15 +8,8 @@ from dataclasses import replace
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
-from jaxssl.methods import (
-    Adam,
-    ImprovedGAN,
-    ImprovedWeights,
-)
-from jaxssl.nets import (
-    ConvGenerator,
-    StridedClassifier,
-)
+from jaxssl.methods import Adam, ImprovedGAN, ImprovedWeights
+from jaxssl.nets import ConvGenerator, StridedClassifier
 from jaxssl.types import BatchSizes
 
 

@@ -13,4 +13,4 @@ from jaxssl.methods.variants import as_triplegan
 
 def build() -> Experiment:
     base = shipped("mnist_etgan")
-    return replace(base, method=as_triplegan(base.method))
+    return replace(base, method=as_triplegan(base.method, stability=2.0), steps=2000)

@@ -6,11 +6,7 @@ Sized for 2 cores. The paper gives no length for this run; for its length elsewh
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.dataset import Data
 from jaxssl.methods import Adam, EnhancedTGAN, Weights
-from jaxssl.nets import (
-    MlpClassifier,
-    MlpDiscriminator,
-    MlpGenerator,
-)
+from jaxssl.nets import MlpClassifier, MlpDiscriminator, MlpGenerator
 from jaxssl.types import BatchSizes
 
 

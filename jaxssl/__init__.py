@@ -1,3 +1,13 @@
 """Semi-supervised GANs in JAX and Flax. Importing this package loads nothing heavy."""
 
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """The estimator is imported when it is asked for, so that the commands start at once."""
+    if name != "SemiSupervisedClassifier":
+        raise AttributeError(f"module 'jaxssl' has no attribute {name!r}")
+
+    from jaxssl.estimator import SemiSupervisedClassifier
+
+    return SemiSupervisedClassifier

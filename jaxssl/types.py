@@ -42,9 +42,12 @@ Chooser = Callable[[Key, Any, Int[Array, " examples"], int], tuple[Array, Array]
 
 
 class Stream(NamedTuple):
-    """A batch that a method wants at every step. Each named pool gets a shuffle of its own."""
+    """A batch that a method wants at every step. Each named pool gets a shuffle of its own.
 
-    pool: Literal["labelled", "all"] | Chooser
+    "balanced" is "labelled" with the rarer classes repeated.
+    """
+
+    pool: Literal["labelled", "balanced", "all"] | Chooser
     size: int
     views: int = 1  # Independent augmentations of each example.
 
@@ -56,6 +59,13 @@ class Examples(NamedTuple):
     views: Float[Array, "views n ..."]  # Augmented.
     y: Int[Array, " n"]  # UNLABELLED wherever the label draw hid the label.
     row: Int[Array, " n"]  # Position in the training set, for per-example tables.
+
+
+class Embedded(NamedTuple):
+    """A trained classifier's output."""
+
+    probabilities: Float[Array, "n classes"]
+    features: Float[Array, "n features"]
 
 
 Batch = dict[str, Examples]

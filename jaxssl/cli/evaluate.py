@@ -28,13 +28,13 @@ def main(argv: Sequence[str]) -> None:
     if options.data:
         scores, notes = source_scores(model, reading(options))
     else:
-        source = own_source(data, model.description)
+        source = own_source(run, data, model.description)
         scores, notes = split_scores(model, source.test), list(source.notes)
         if not scores["n_test"]:
             notes.append("The run's data has no labelled test set. Give DATA to score on.")
     if generator_kind(model.method):
         try:
-            source = source or own_source(data, model.description, options.data)
+            source = source or own_source(run, data, model.description, options.data)
             if isinstance(model.method, Embedding):
                 save_png(run / folder.FEATURES, feature_maps(model, source.train))
             quality = sample_scores(run, source, types)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxssl.cli.process import configure_process
 from jaxssl.config.files import find_config, load_config
+from jaxssl.errors import UserError
 
 if TYPE_CHECKING:
     from jaxssl.data.reading import Reading
@@ -55,6 +56,14 @@ def reading(options: argparse.Namespace, **more: Any) -> "Reading":
     from jaxssl.data.reading import Reading
 
     return Reading(source=options.data, layout=options.layout, encoding=options.encoding, **more)
+
+
+def require_output(out: Path, data: str | None = None) -> None:
+    """Refuse, before any work, a file to write that is a folder or the command's own input."""
+    if out.is_dir():
+        raise UserError(f"--out {out} is a folder.\nName a file.")
+    if data and out.exists() and user_path(data).exists() and out.samefile(user_path(data)):
+        raise UserError(f"--out {out} would overwrite the input.\nName another file.")
 
 
 def own_types(options: argparse.Namespace) -> list[type]:

@@ -33,7 +33,7 @@ def from_arrays(arrays: dict[str, np.ndarray], layout: Layout = "auto") -> Sourc
         raise UserError(f"the examples differ in shape: {shapes}.\nSave both in one shape.")
     labels = {name: read_labels(f"y_{name}", arrays[f"y_{name}"]) for name in names}
     classes = classes_of(labels["train"], labels.get("test", []))
-    pixel_range = _narrowest("x_train", inputs["train"]) if inputs["train"].ndim == 4 else None
+    pixel_range = pixel_range_of("x_train", inputs["train"]) if inputs["train"].ndim == 4 else None
     splits, contents = {}, hashlib.sha256()
     for name, x in inputs.items():
         x = convert(f"x_{name}", x, pixel_range)
@@ -68,7 +68,8 @@ def arrange(name: str, x: np.ndarray, layout: Layout) -> np.ndarray:
     return np.moveaxis(x, 1, 3) if layout == "nchw" or (layout == "auto" and first) else x
 
 
-def _narrowest(name: str, x: np.ndarray) -> PixelRange:
+def pixel_range_of(name: str, x: np.ndarray) -> PixelRange:
+    """The narrowest of the usual ranges that holds the pixels."""
     least, most = float(x.min()), float(x.max())
     for low, high in _PIXEL_RANGES[2:] if x.dtype.kind in "ui" else _PIXEL_RANGES:
         slack = (high - low) / 510  # Half a grey level, for rounding.
@@ -84,7 +85,7 @@ def convert(name: str, x: np.ndarray, pixel_range: PixelRange | None) -> np.ndar
     """Features as float32, or images as uint8. Floats must suit the training images' range."""
     if x.ndim == 2:
         return np.ascontiguousarray(x, np.float32)
-    found = _narrowest(name, x)
+    found = pixel_range_of(name, x)
     if x.dtype.kind in "ui":
         return np.ascontiguousarray(x, np.uint8)
     low, high = pixel_range or found

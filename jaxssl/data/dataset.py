@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Data(Reading):
     """The fraction of each class that is held out of training and scored at every save."""
     feed: Literal["auto", "resident", "stream"] = "auto"
     """Keep the data on the device, or stream it through tf.data."""
+    standardise: bool = False
+    """Whether the method gets each column of features at mean 0 and deviation 1."""
     augment: Augment = Augment()
 
     def __post_init__(self) -> None:
@@ -46,6 +48,21 @@ class Description:
     resized: bool = False  # Whether images of any size are brought to the model's.
     backbone: str | None = None  # Whose features of images the examples are.
     backbone_digest: str | None = None
+    scaling: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # Centres and units.
+
+    def scaled(self, x: Any) -> Any:
+        """Examples as the method gets them."""
+        if not self.scaling:
+            return x
+        centres, units = np.array(self.scaling, np.float32)
+        return (x[:] - centres) / units
+
+    def unscaled(self, x: np.ndarray) -> np.ndarray:
+        """The inverse of `scaled`."""
+        if not self.scaling:
+            return x
+        centres, units = np.array(self.scaling, np.float32)
+        return x * units + centres
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +100,7 @@ def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset
             resized=source.resized,
             backbone=data.backbone_location,
             backbone_digest=source.backbone_digest,
+            scaling=_scaling(train.take(~held_out)) if data.standardise else None,
         ),
         notes=source.notes,
     )
@@ -115,6 +133,18 @@ def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.n
     for rows in usable:
         shown[rows[:wanted]] = True
     return shown, held_out
+
+
+def _scaling(train: Split) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    if len(train.x.shape) != 2:
+        raise UserError(
+            "only rows of features can be standardised.\nPass --data.standardise False."
+        )
+    x = train.x[:]
+    centres, deviations = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
+    # A column that is constant up to rounding would become pure noise.
+    units = np.where(deviations > 1e-6 * np.abs(centres), deviations, 1)
+    return tuple(centres.tolist()), tuple(units.tolist())
 
 
 def _scorable(split: Split) -> Split | None:

@@ -24,6 +24,7 @@ from jaxssl.errors import UserError
 from jaxssl.types import UNLABELLED, Batch, Examples, Key, Stream
 
 _MOST_STEPS, _MOST_BYTES = 128, 32 * 2**20  # Of one block.
+_MOST_REPEATS = 100  # Of one example in the balanced pool.
 
 
 class Picks(NamedTuple):
@@ -107,7 +108,11 @@ class Feed:
         self._train, self._seed = train, seed
         self._streams = {name: s for name, s in streams.items() if not callable(s.pool)}
         everything = np.arange(len(train.y), dtype=np.int32)
-        self._pools = {"all": everything, "labelled": everything[train.y != UNLABELLED]}
+        labelled = everything[train.y != UNLABELLED]
+        counts = np.bincount(train.y[labelled])
+        repeats = np.minimum(counts.max() / counts[train.y[labelled]], _MOST_REPEATS).round()
+        balanced = labelled.repeat(repeats.astype(int))
+        self._pools = {"all": everything, "labelled": labelled, "balanced": balanced}
         self._shuffles = {
             name: Shuffle(self._pools[str(s.pool)], seed, name) for name, s in self._streams.items()
         }

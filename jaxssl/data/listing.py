@@ -42,6 +42,16 @@ def listing(entries: Iterable[Entry], notes: list[str]) -> Listing:
     return Listing(entries, notes)
 
 
+def with_labels(files: Listing, labels: dict[str, str]) -> Listing:
+    """Give unlabelled files the labels that their paths have in `labels`."""
+    if not labels:
+        return files
+    entries = [e if e.label else e._replace(label=labels.get(e.path)) for e in files.entries]
+    used = sum(new != old for new, old in zip(entries, files.entries, strict=True))
+    note = f"{used} of the {len(labels)} labels that you typed apply to unlabelled files."
+    return listing(entries, [*files.notes, note])
+
+
 def first_few(items: Iterable[str], separator: str = ", ") -> str:
     """The start of a list, for a message."""
     items = list(items)

@@ -67,6 +67,15 @@ def skipped_note(skipped: dict[str, str]) -> str:
     return f"Skipped {len(skipped)} unreadable files:\n  {lines}"
 
 
+def require_pictures(shape: tuple[int, ...]) -> None:
+    """Refuse examples that are not grey or colour images."""
+    if len(shape) != 3 or shape[2] > 4:
+        raise UserError(
+            f"only grey and colour images can be resized or given to a backbone, but each example "
+            f"has shape {shape}.\nTrain on them as they are."
+        )
+
+
 def _require_size(size: Sequence[int]) -> None:
     if not 1 <= min(size) <= max(size) <= LARGEST_SIDE:
         raise UserError(
@@ -111,11 +120,7 @@ def _with_largest_classes(source: Source, count: int | None) -> Source:
 def _from_images(reading: Reading, source: Source) -> Source:
     """Arrays go through the same resizing as files."""
     shape, splits = source.train.x.shape[1:], list(filter(None, (source.train, source.test)))
-    if len(shape) != 3 or shape[2] > 4:
-        raise UserError(
-            f"only grey and colour images can be resized or given to a backbone, but each example "
-            f"has shape {shape}.\nLeave out the size and the backbone."
-        )
+    require_pictures(shape)
     if reading.size == shape[:2]:
         return replace(source, resized=True)
     x = _converted(reading, [image for split in splits for image in split.x[:]]).x

@@ -26,7 +26,6 @@ COLUMNS = {
     ),
     "label": ("label", "class", "category"),
     "split": ("split",),
-    "index": ("index",),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -121,6 +120,12 @@ def list_table(path: Path, encoding: str | None = None, *, labelled: bool = True
     if not seen:
         raise UserError(f"{path} lists no files.\nAdd a row for each image.")
     return listing((entry for _, entry in seen.values()), notes)
+
+
+def read_labels_file(path: Path) -> dict[str, str]:
+    """The filled-in labels of a table, by path. Neither the table nor its files need exist."""
+    lines = read_table(path, ("path", "label"))[0] if path.exists() else []
+    return {locate(path, line.cells["path"]): line.label for line in lines if line.label}
 
 
 def locate(table: Path, cell: str) -> str:

@@ -4,7 +4,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from jaxtyping import Array, Float, Int
 
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 State = Any  # One pytree of arrays: every player, optimiser, average and table.
 GeneratorKind = Literal["conditional", "unconditional"] | None
@@ -66,10 +66,10 @@ class Generative(Protocol):
 
 @runtime_checkable
 class Embedding(Protocol):
-    """What a method adds to have its features drawn."""
+    """What a method adds to have its features drawn, and unusual examples flagged."""
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
-        """The classifier's last hidden layer."""
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
+        """What `predict` gives and the classifier's last hidden layer, from one pass."""
 
 
 def generator_kind(method: Method) -> GeneratorKind:

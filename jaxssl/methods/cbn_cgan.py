@@ -21,10 +21,9 @@ from jaxssl.methods.committee import STATISTICS_EXAMPLES
 from jaxssl.methods.generation import Generated, Generation
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average
-from jaxssl.nets.classifiers import Classified
 from jaxssl.nets.conditional import Norm
 from jaxssl.nets.passes import initial, measure, run
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,10 +157,12 @@ class CbnCgan:
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return jax.nn.softmax(self._final(state, x).logits[:, : state.setup.num_classes])
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
-        return self._final(state, x).features
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
+        (params, statistics), inputs = state.discriminator.averaged, self._inputs(state.setup, x)
+        logits, features = run(self.discriminator, params, *inputs, statistics=statistics)
+        return Embedded(jax.nn.softmax(logits[:, : state.setup.num_classes]), features)
 
     def generator_kind(self) -> GeneratorKind:
         if self.variant == "cnn":
@@ -177,10 +178,6 @@ class CbnCgan:
         if self._conditional():
             told = run(self.discriminator, params, *self._inputs(setup, x, y)).logits
         return blind[:, :-1], told[:, -1]
-
-    def _final(self, state: State, x: Array) -> Classified:
-        params, statistics = state.discriminator.averaged
-        return run(self.discriminator, params, *self._inputs(state.setup, x), statistics=statistics)
 
     def _inputs(self, setup: Setup, x: Array, y: Array | None = None) -> tuple[Any, ...]:
         """D's arguments. Without `y`, every label is "unknown", which comes after the classes."""

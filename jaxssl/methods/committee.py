@@ -19,7 +19,7 @@ from jaxssl.methods.optimisers import Optimiser
 from jaxssl.methods.players import Params, Player
 from jaxssl.nets.classifiers import Classified
 from jaxssl.nets.passes import Recording, initial, measure, record, replay, run
-from jaxssl.types import Examples, Key, Setup
+from jaxssl.types import Embedded, Examples, Key, Setup
 
 Logits = Float[Array, "members n classes"]
 STATISTICS_EXAMPLES, _WHITENING_EXAMPLES = 512, 20_000
@@ -102,18 +102,12 @@ class Committee(NamedTuple):
         members = player.averaged.params
         return player.with_statistics([measure(self.network, p, (x,), *rest) for p in members])
 
-    def predict(self, player: Player, x: Array) -> Float[Array, "n classes"]:
-        """The averaged members' mean probabilities."""
-        logits = jnp.stack([output.logits for output in self._final(player, x)])
-        return jnp.exp(consensus(logits[..., : self.setup.num_classes]))
-
-    def embed(self, player: Player, x: Array) -> Float[Array, "n features"]:
-        """The first averaged member's features."""
-        return self._final(player, x)[0].features
-
-    def _final(self, player: Player, x: Array) -> list[Classified]:
+    def embed(self, player: Player, x: Array) -> Embedded:
+        """The averaged members' mean probabilities, and the first one's features."""
         inputs, members = self._inputs(self._whiten(x), None), zip(*player.averaged, strict=True)
-        return [run(self.network, p, *inputs, statistics=fixed) for p, fixed in members]
+        outputs = [run(self.network, p, *inputs, statistics=fixed) for p, fixed in members]
+        logits = jnp.stack([output.logits[:, : self.setup.num_classes] for output in outputs])
+        return Embedded(jnp.exp(consensus(logits)), outputs[0].features)
 
     def _whiten(self, x: Array) -> Array:
         if self.whitening is None:

@@ -19,7 +19,17 @@ from jaxssl.methods.committee import STATISTICS_EXAMPLES, Committee
 from jaxssl.methods.generation import Generated, Generation
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average, ramp
-from jaxssl.types import UNLABELLED, Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import (
+    UNLABELLED,
+    Batch,
+    BatchSizes,
+    Embedded,
+    Examples,
+    Key,
+    Metrics,
+    Setup,
+    Stream,
+)
 
 _BOTH = 0, 1
 Table = Int[Array, "2 examples"]  # A label or UNLABELLED, by discriminator and training example.
@@ -204,9 +214,9 @@ class CoTrainingGAN:
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self._committee(state.setup).predict(state.discriminators, x)
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         return self._committee(state.setup).embed(state.discriminators, x)
 
     def generator_kind(self) -> GeneratorKind:

@@ -38,7 +38,7 @@ from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, average, ramp
 from jaxssl.methods.pseudo_labelling import PseudoLabels
 from jaxssl.nets.passes import initial, run
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 
 class State(struct.PyTreeNode):
@@ -128,7 +128,7 @@ class EnhancedTGAN:
         discriminator, _ = initial(self.discriminator, d_key, x, labels, None)
         committee = Committee(self.classifier, setup)
         classifiers = committee.start(c_keys, self.classifier_optimiser)
-        means = jnp.zeros((setup.num_classes, committee.embed(classifiers, x).shape[1]))
+        means = jnp.zeros((setup.num_classes, committee.embed(classifiers, x).features.shape[1]))
         return State(
             setup=setup,
             generator=self._generation(setup).start(g_key, self.generator_optimiser),
@@ -293,9 +293,9 @@ class EnhancedTGAN:
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self._committee(state).predict(state.classifiers, x)
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         return self._committee(state).embed(state.classifiers, x)
 
     def generator_kind(self) -> GeneratorKind:

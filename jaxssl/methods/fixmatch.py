@@ -17,7 +17,7 @@ from jaxssl.methods.committee import Committee, examples_needed, whitening_of
 from jaxssl.methods.optimisers import Optimiser, Sgd
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average, ramp
 from jaxssl.methods.pseudo_labelling import PseudoLabels
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +51,8 @@ class FixMatch:
     pseudo_labels: PseudoLabels = PseudoLabels()
     pseudo_label_ramp: float = 0.0
     """The fraction of the run over which that term's weight rises from zero."""
+    balanced: bool = False
+    """Whether labelled batches hold each class equally often."""
     whiten: bool = False
     """Whether the classifier sees ZCA-whitened examples."""
     average_decay: float = 0.999
@@ -65,7 +67,7 @@ class FixMatch:
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
         return {
-            "labelled": Stream("labelled", sizes.labelled),
+            "labelled": Stream("balanced" if self.balanced else "labelled", sizes.labelled),
             "unlabelled": Stream("all", sizes.unlabelled),
         }
 
@@ -115,9 +117,9 @@ class FixMatch:
         return state.replace(classifier=classifier)
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self._committee(state).predict(state.classifier, x)
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         return self._committee(state).embed(state.classifier, x)
 
     def _committee(self, state: State) -> Committee:

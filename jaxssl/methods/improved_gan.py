@@ -22,7 +22,7 @@ from jaxssl.methods.committee import STATISTICS_EXAMPLES, Committee
 from jaxssl.methods.generation import Generated, Generation
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,9 +177,9 @@ class ImprovedGAN:
         )
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self._committee(state.setup).predict(state.discriminator, x)
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         return self._committee(state.setup).embed(state.discriminator, x)
 
     def generator_kind(self) -> GeneratorKind:

@@ -14,7 +14,7 @@ from jaxssl.methods.base import Method
 from jaxssl.methods.committee import Committee, examples_needed, whitening_of
 from jaxssl.methods.optimisers import Adam, Optimiser
 from jaxssl.methods.players import Params, Player, Scalar, average
-from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
 
 
 class State(struct.PyTreeNode):
@@ -31,6 +31,8 @@ class Supervised:
 
     classifier: nn.Module
     classifier_optimiser: Optimiser = Adam(rate=3e-3, decay_from=0.5)
+    balanced: bool = False
+    """Whether labelled batches hold each class equally often."""
     whiten: bool = False
     """Whether the classifier sees ZCA-whitened examples."""
     average_decay: float = 0.999
@@ -43,7 +45,7 @@ class Supervised:
         return "supervised"
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
-        return {"labelled": Stream("labelled", sizes.labelled)}
+        return {"labelled": Stream("balanced" if self.balanced else "labelled", sizes.labelled)}
 
     def reference_size(self) -> int:
         return examples_needed(whiten=self.whiten)
@@ -70,9 +72,9 @@ class Supervised:
         return state.replace(classifier=classifier)
 
     def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self._committee(state).predict(state.classifier, x)
+        return self.embed(state, x).probabilities
 
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
+    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         return self._committee(state).embed(state.classifier, x)
 
     def _committee(self, state: State) -> Committee:

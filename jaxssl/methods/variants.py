@@ -19,6 +19,7 @@ def labels_only(method: Any) -> Supervised:
     return Supervised(
         classifier=method.classifier,
         classifier_optimiser=method.classifier_optimiser,
+        balanced=getattr(method, "balanced", False),
         whiten=method.whiten,
         average_decay=method.average_decay,
     )

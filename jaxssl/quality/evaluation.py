@@ -9,29 +9,34 @@ import numpy as np
 
 from jaxssl.data.dataset import Data, Description, fingerprint
 from jaxssl.data.inputs import as_examples, class_indices, read_inputs
+from jaxssl.data.listing import Listing, with_labels
 from jaxssl.data.reading import Reading, read_source, skipped_note
+from jaxssl.data.sources import open_source
 from jaxssl.data.splits import Source, Split
+from jaxssl.data.tables import read_labels_file
 from jaxssl.data.tasks import score
 from jaxssl.errors import UserError, about
 from jaxssl.quality.judge import judge_of
 from jaxssl.quality.samples import Jury
 from jaxssl.train.checkpoints import Checkpoints
+from jaxssl.train.folder import ANSWERS
 from jaxssl.train.model import Model, load_model
 
 
-def own_source(data: Data, description: Description, moved_to: str | None = None) -> Source:
+def own_source(run: Path, data: Data, stored: Description, moved_to: str | None = None) -> Source:
     """The data that a run was trained on, from where it was or else from `moved_to`."""
     try:
-        source = read_source(
-            replace(data, source=description.location, backbone=description.backbone)
-        )
-        if fingerprint(source) == description.fingerprint:
+        opened = open_source(stored.location, data.encoding)
+        if isinstance(opened, Listing):
+            opened = with_labels(opened, read_labels_file(run / ANSWERS))
+        reading = replace(data, source=stored.location, backbone=stored.backbone)
+        if fingerprint(source := read_source(reading, opened)) == stored.fingerprint:
             return source
-        raise UserError(f"{description.location} has changed since the run.")
+        raise UserError(f"{stored.location} has changed since the run.")
     except UserError:
         if moved_to is None:
             raise
-    return own_source(data, replace(description, location=moved_to))
+    return own_source(run, data, replace(stored, location=moved_to))
 
 
 def source_scores(model: Model, reading: Reading) -> tuple[dict[str, Any], list[str]]:

@@ -53,7 +53,7 @@ def _recipe(shape: tuple[int, ...], labels: int) -> Experiment:
     steps = int(np.clip(_PASSES * labels // _BATCH, *_STEPS))
     return Experiment(
         method=Supervised(classifier=network, classifier_optimiser=Adam(rate=3e-3, decay_from=0.3)),
-        data=Data(source="judge", augment=augment),
+        data=Data(source="judge", augment=augment, standardise=len(shape) == 1),
         batch=BatchSizes(labelled=_BATCH),
         steps=steps,
         save_every=steps,

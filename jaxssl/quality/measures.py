@@ -1,11 +1,13 @@
 """Measures that compare real and generated examples in a judge's features."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.distance import pdist
 
-Features = Float[np.ndarray, "n features"]
-Labels = Int[np.ndarray, " n"]
+Features = Float[Any, "n features"]
+Labels = Int[Any, " n"]
 _MOST_OF_A_CLASS = 500
 
 

@@ -21,12 +21,13 @@ class Jury:
     def __init__(self, judge: Model, train: Split) -> None:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(train.y >= 0))[:_EXAMPLES]
         self._judge, self._labels = judge, train.y[rows]
-        self._real = judge.features(train.take(rows).x)
+        self._real = judge.embed(train.take(rows).x).features
 
     def verdict(self, model: Model) -> dict[str, float]:
         """On a sample for each real example, of the same class."""
         x = as_data(model.generate(model.noise(len(self._labels)), self._labels))
-        features, seen_as = self._judge.features(x), self._judge.probabilities(x).argmax(axis=1)
+        probabilities, features = self._judge.embed(x)
+        seen_as = probabilities.argmax(axis=1)
         conditional = generator_kind(model.method) == "conditional"
         labels = self._labels if conditional else seen_as
         accuracy = {"sample_accuracy": 100 * float(np.mean(seen_as == labels))}

@@ -28,7 +28,7 @@ def feature_maps(model: Model, train: Split) -> Figure:
         classes = ("generated",)
     labels = np.arange(_GENERATED) % len(classes)
     samples = as_data(model.generate(model.noise(_GENERATED), labels))
-    features = model.features(np.concatenate([train.x[rows], samples]))
+    features = model.embed(np.concatenate([train.x[rows], samples])).features
     reduced = PCA(min(30, *features.shape), random_state=0).fit_transform(features)
     maps = {"PCA": reduced, "t-SNE": TSNE(max_iter=500, random_state=0).fit_transform(reduced)}
     figure = Figure(figsize=(10, 4.8), dpi=110, layout="constrained")

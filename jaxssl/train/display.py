@@ -18,6 +18,27 @@ _SETTLED_SECONDS = 10  # Of training, after which the rate is good enough for th
 _SHOWN_CLASSES = 12
 
 
+def description_of(name: str, dataset: Dataset) -> str:
+    """What the data holds, and whatever its reading passed over."""
+    about, total = dataset.description, len(dataset.train.y)
+    classes = ", ".join(map(repr, about.classes[:_SHOWN_CLASSES]))
+    more = ", ..." if len(about.classes) > _SHOWN_CLASSES else ""
+    pixels = ", pixels {}..{}".format(*about.pixel_range) if about.pixel_range else ""
+    form = "x".join(map(str, about.shape)) + (" features" if len(about.shape) == 1 else pixels)
+    held = {"validation": dataset.validation, "test": dataset.test}
+    lines = [
+        f"{name}: {form}; {len(about.classes)} classes ({classes}{more})",
+        f"{dataset.num_labelled} labelled, {total - dataset.num_labelled} unlabelled"
+        + "".join(f", {len(split.y)} {name}" for name, split in held.items() if split),
+        *dataset.notes,
+    ]
+    if dataset.num_labelled == total:
+        lines.append("Every example is labelled, so any unlabelled terms use the same examples.")
+    if not dataset.test:
+        lines.append("There is no labelled test set, so the run reports no test error.")
+    return "\n".join(lines)
+
+
 class Display:
     """A progress bar on a terminal, and a line now and then elsewhere."""
 
@@ -42,26 +63,6 @@ class Display:
     def say(self, text: str) -> None:
         """Print a line above the bar."""
         self._console.print(text)
-
-    def describe(self, dataset: Dataset) -> None:
-        """Say what the data holds."""
-        about, total = dataset.description, len(dataset.train.y)
-        classes = ", ".join(map(repr, about.classes[:_SHOWN_CLASSES]))
-        more = ", ..." if len(about.classes) > _SHOWN_CLASSES else ""
-        pixels = ", pixels {}..{}".format(*about.pixel_range) if about.pixel_range else ""
-        held = {"validation": dataset.validation, "test": dataset.test}
-        self.say(
-            f"{self._experiment.data.source}: {'x'.join(map(str, about.shape))}{pixels}; "
-            f"{len(about.classes)} classes ({classes}{more})\n"
-            f"{dataset.num_labelled} labelled, {total - dataset.num_labelled} unlabelled"
-            + "".join(f", {len(split.y)} {name}" for name, split in held.items() if split)
-        )
-        for note in dataset.notes:
-            self.say(note)
-        if dataset.num_labelled == total:
-            self.say("Every example is labelled, so the unlabelled terms use the same examples.")
-        if not dataset.test:
-            self.say("There is no labelled test set, so the run reports no test error.")
 
     def validation(self, row: dict[str, float]) -> None:
         """Print a log row's validation error, if it has one."""

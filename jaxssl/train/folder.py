@@ -20,6 +20,8 @@ CONFIG, METRICS, SUMMARY = "config.json", "metrics.jsonl", "summary.json"
 CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
 FEATURES, QUALITY = "features.png", "sample_quality.png"
 FIGURES = CURVES, SAMPLES, BOUNDARY, FEATURES, QUALITY
+PLAN = "plan.json"  # What `fit` decided for a run.
+ANSWERS = "labels.csv"  # Labels that the user typed for `fit`, beside those in the data.
 ROUNDS = "rounds.json"  # Makes a folder one of `fit`, whose runs lie in subfolders.
 
 # None of these changes the result. The fingerprint stands in for where and how data is stored.
@@ -35,6 +37,7 @@ _MAY_CHANGE = {
     "dataset.location",
     "dataset.pixel-range",
     "dataset.resized",
+    "dataset.scaling",
 }
 
 
@@ -101,9 +104,8 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def claim(workdir: Path, experiment: Experiment, description: Description) -> Iterator[list[str]]:
-    """Hold the folder for this experiment, or refuse and leave it alone. Gives notes to show."""
-    settings = to_json(experiment) | {"dataset": to_json(description)}
+def locked(workdir: Path) -> Iterator[None]:
+    """Make the folder, and keep other processes out of it."""
     lock = FileLock(workdir / ".lock", blocking=False)
     with writing(workdir):
         workdir.mkdir(parents=True, exist_ok=True)
@@ -114,17 +116,25 @@ def claim(workdir: Path, experiment: Experiment, description: Description) -> It
                 f"another process is training in {workdir}.\nWait, or pass another --workdir."
             ) from None
     try:
-        notes = _check(workdir, settings)
-        write_json(workdir / CONFIG, {"format_version": FORMAT_VERSION} | settings)
-        write_whole(workdir / OUTPUT_MARK, b"")
-        yield notes
+        yield
     finally:
         lock.release()
 
 
+@contextmanager
+def claim(workdir: Path, experiment: Experiment, description: Description) -> Iterator[list[str]]:
+    """Hold the folder for this experiment, or refuse and leave it alone. Gives notes to show."""
+    settings = to_json(experiment) | {"dataset": to_json(description)}
+    with locked(workdir):
+        notes = _check(workdir, settings)
+        write_json(workdir / CONFIG, {"format_version": FORMAT_VERSION} | settings)
+        write_whole(workdir / OUTPUT_MARK, b"")
+        yield notes
+
+
 def _check(workdir: Path, settings: dict[str, Any]) -> list[str]:
     if not (workdir / CONFIG).exists():
-        for pattern in (METRICS, SUMMARY, "checkpoints", "tensorboard", *FIGURES):
+        for pattern in (METRICS, SUMMARY, ROUNDS, "checkpoints", "tensorboard", *FIGURES):
             if (workdir / pattern).exists():
                 raise UserError(
                     f"{workdir} holds {pattern} but no {CONFIG}, so it is not a run to resume.\n"
@@ -137,6 +147,7 @@ def _check(workdir: Path, settings: dict[str, Any]) -> list[str]:
         old, new = changes.pop("steps")
         notes.append(f"Extending from {old} to {new} steps. Schedules move with the length.")
     if changes.keys() - _MAY_CHANGE:
+        changes.pop("dataset.scaling", None)  # It follows from the data, and is long.
         if "dataset.fingerprint" in changes:
             changes["contents of the data"] = changes.pop("dataset.fingerprint")
         rows = "".join(f"  {name}: was {old}, now {new}\n" for name, (old, new) in changes.items())

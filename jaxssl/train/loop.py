@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from jaxssl.data.tasks import score
 from jaxssl.errors import Stopped, UserError
 from jaxssl.methods.players import count_parameters
 from jaxssl.train.checkpoints import Checkpoints, Clock
-from jaxssl.train.display import Display
+from jaxssl.train.display import Display, description_of
 from jaxssl.train.folder import SUMMARY, claim, read_json, write_json
 from jaxssl.train.logs import Log, Row
 from jaxssl.train.model import Model
@@ -39,7 +40,8 @@ def prepare(experiment: Experiment, source: Source | None = None) -> tuple[Datas
     """Load the data and check it against the method. Nothing compiles yet."""
     method, dataset = experiment.method, load_dataset(experiment.data, experiment.seed, source)
     setup = experiment.setup(dataset.description)
-    feed = Feed(dataset.train, method.streams(setup.batch), experiment.seed, experiment.data.feed)
+    examples = replace(dataset.train, x=dataset.description.scaled(dataset.train.x))
+    feed = Feed(examples, method.streams(setup.batch), experiment.seed, experiment.data.feed)
     return dataset, feed, Program(experiment, setup, feed.reference(method.reference_size()))
 
 
@@ -52,6 +54,8 @@ def train(
 ) -> Result:
     """Train in `workdir`, going on from its newest checkpoint. `source` saves reading the data."""
     run = _Run(experiment, Path(workdir), source, Display(experiment, quiet=quiet))
+    if source is None:  # Whoever read it has described it.
+        run.display.say(description_of(experiment.data.source, run.dataset))
     with claim(run.workdir, experiment, run.dataset.description) as notes:
         for note in notes:
             run.display.say(note)
@@ -69,7 +73,6 @@ class _Run:
         self.dataset, self.feed, self.program = prepare(experiment, source)
         self.checkpoints, self.display = Checkpoints(workdir), display
         self.earlier = Clock()  # The time that earlier starts took.
-        self.display.describe(self.dataset)
 
     def complete(self) -> Result:
         steps, path = self.experiment.steps, self.workdir / SUMMARY

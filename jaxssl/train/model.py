@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,12 +19,13 @@ from jaxssl.methods.base import Embedding, Generative, Method, State, generator_
 from jaxssl.methods.generation import latent
 from jaxssl.train.checkpoints import Checkpoints
 from jaxssl.train.folder import find_run, read_config
+from jaxssl.types import Embedded
 
 _BATCH_VALUES, _LARGEST_BATCH = 2**18, 1024
 
 
 @jax.jit(static_argnums=(0, 1))
-def _apply(method: Method, function: str, state: State, *rows: jax.Array) -> jax.Array:
+def _apply(method: Method, function: str, state: State, *rows: jax.Array) -> Any:
     return getattr(method, function)(state, *map(to_float, rows))
 
 
@@ -37,8 +39,8 @@ class Model:
         """For uint8 images or float32 features; a column for each of `description.classes`."""
         return self._in_batches("predict", self._checked(x), size=batch_size)
 
-    def features(self, x: Rows) -> np.ndarray:
-        """The classifier's last hidden layer."""
+    def embed(self, x: Rows) -> Embedded:
+        """The probabilities, and the classifier's last hidden layer."""
         if not isinstance(self.method, Embedding):
             raise UserError(f"{self.method.name()} does not give out its features.")
         return self._in_batches("embed", self._checked(x))
@@ -50,7 +52,8 @@ class Model:
     def generate(self, z: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """An example for each row of noise and class index, with pixels in [0, 1]."""
         self._generative()
-        return self._in_batches("sample", z.astype(np.float32), labels.astype(np.int32))
+        x = self._in_batches("sample", z.astype(np.float32), labels.astype(np.int32))
+        return self.description.unscaled(x)
 
     def samples(self, per_class: int, seed: int = 0, *, interpolate: bool = False) -> np.ndarray:
         """(classes, per_class, ...), with pixels in [0, 1]. A column shares its noise vector.
@@ -83,9 +86,9 @@ class Model:
                 f"the model takes {dtype} examples of shape {shape}, "
                 f"but got a {x.dtype} array of shape {x.shape}."
             )
-        return x
+        return self.description.scaled(x)
 
-    def _in_batches(self, function: str, *rows: Rows, size: int | None = None) -> np.ndarray:
+    def _in_batches(self, function: str, *rows: Rows, size: int | None = None) -> Any:
         count, values = len(rows[0]), math.prod(self.description.shape)
         size = size or max(1, min(_LARGEST_BATCH, _BATCH_VALUES // values))
         outputs = []
@@ -94,7 +97,7 @@ class Model:
             batch = [x[np.arange(start, start + size) % count] for x in rows]
             outputs.append(_apply(self.method, function, self.state, *batch))
             jax.block_until_ready(outputs[-2:-1])  # Read one batch ahead, not all of them.
-        return np.concatenate(outputs)[:count]
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *outputs)
 
 
 def stored_experiment(run: Path, own_types: Iterable[type] = ()) -> tuple[Experiment, Description]:

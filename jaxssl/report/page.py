@@ -1,0 +1,125 @@
+"""report.html: one page, with its images inside and no script."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from jaxssl.data.dataset import Data, load_dataset
+from jaxssl.data.images import Picture, decode
+from jaxssl.data.reading import read_source
+from jaxssl.data.splits import Source, Split
+from jaxssl.errors import UserError
+from jaxssl.quality.evaluation import own_source
+from jaxssl.report.confusion import confusion
+from jaxssl.report.figures import curves, png
+from jaxssl.serving.predictor import Predictor, load_predictor
+from jaxssl.train import folder as runs
+from jaxssl.train.logs import read_metrics
+from jaxssl.train.model import stored_experiment
+from jaxssl.types import UNLABELLED
+
+_SHOWN, _THUMBNAIL = 24, 96
+_FIGURES = {
+    runs.SAMPLES: "Samples",
+    runs.BOUNDARY: "Decision boundary",
+    runs.QUALITY: "Sample quality over training",
+    runs.FEATURES: "Real and generated features",
+}
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("jaxssl.report", "."), autoescape=True, trim_blocks=True
+)
+
+
+def page(folder: Path, own_types: Iterable[type] = ()) -> str:
+    """The page of a run, or of the last round of `fit`."""
+    run, predictor = runs.find_run(folder), load_predictor(folder, own_types)
+    experiment, description = stored_experiment(run, own_types)
+    summary, plan = (
+        runs.read_json(run / name) if (run / name).exists() else {}
+        for name in (runs.SUMMARY, runs.PLAN)
+    )
+    figures = {"Training curves": png(curves(read_metrics(run)))}
+    figures |= {
+        t: (run / name).read_bytes() for name, t in _FIGURES.items() if (run / name).exists()
+    }
+    values: dict[str, Any] = {}
+    if plan.get("held_out"):
+        _, given, guessed, _ = np.array(plan["held_out"]).T.astype(int)
+        values["confusion"] = confusion(given, guessed, description.classes, "held-out labels")
+    try:
+        source = own_source(run, experiment.data, description)
+    except UserError as error:
+        values["missing"] = str(error)
+    else:
+        data = replace(experiment.data, source=description.location)
+        dataset = load_dataset(data, experiment.seed, source)
+        if split := dataset.test or dataset.validation:
+            guessed = predictor.on_rows(split.x).probabilities.argmax(axis=1)
+            on = "test examples" if dataset.test else "validation examples"
+            values["confusion"] = confusion(split.y, guessed, description.classes, on)
+        values["galleries"] = _galleries(predictor, dataset.train, _pictures(data, source), plan)
+    return _TEMPLATES.get_template("page.html").render(
+        name=folder.resolve().name,
+        summary=summary,
+        plan=plan,
+        figures={title: _inline(content) for title, content in figures.items()},
+        **values,
+    )
+
+
+def _pictures(data: Data, source: Source) -> Any:
+    """The images behind a backbone's features of arrays; else None, for the rows themselves."""
+    if data.backbone and source.train.paths is None and not data.validation:
+        return read_source(replace(data, backbone=None, size=(_THUMBNAIL,) * 2)).train.x
+    return None
+
+
+def _galleries(
+    predictor: Predictor, train: Split, images: Any, plan: dict[str, Any]
+) -> dict[str, list[dict[str, Any]]]:
+    """Examples to look at, by heading."""
+    classes, (p, unusual, _) = predictor.model.description.classes, predictor.on_rows(train.x)
+    images = train.x if images is None else images
+
+    def card(row: int, guess: int, confidence: float) -> dict[str, Any]:
+        picture = images[row] if train.paths is None else train.paths[row]
+        return {
+            "image": _thumbnail(picture),
+            "name": f"row {row}" if train.paths is None else picture,
+            "short": f"row {row}" if train.paths is None else Path(picture).name,
+            "given": None if train.y[row] == UNLABELLED else classes[train.y[row]],
+            "guess": classes[guess],
+            "confidence": confidence,
+        }
+
+    def cards(rows: np.ndarray) -> list[dict[str, Any]]:
+        return [card(row, p[row].argmax(), p[row].max()) for row in rows[:_SHOWN]]
+
+    by_confidence = np.argsort(p.max(axis=1), kind="stable")
+    given = train.y[by_confidence]
+    doubted = cards(by_confidence[(given >= 0) & (given != p.argmax(axis=1)[by_confidence])][::-1])
+    if plan:  # A model learns its own labels by heart, so ask those that did not see them.
+        wrong = sorted((r for r in plan["held_out"] if r[1] != r[2]), key=lambda r: -r[3])
+        doubted = [card(row, guess, confidence) for row, _, guess, confidence in wrong[:_SHOWN]]
+    found = {
+        "Least certain": cards(by_confidence[given == UNLABELLED]),
+        "Given labels that look wrong": doubted,
+    }
+    return found | ({"Far from every class": cards(np.flatnonzero(unusual))} if plan else {})
+
+
+def _thumbnail(picture: Picture) -> str | None:
+    if isinstance(picture, np.ndarray) and (picture.ndim != 3 or picture.shape[2] > 4):
+        return None
+    pixels = decode(picture, (_THUMBNAIL, _THUMBNAIL))
+    return None if isinstance(pixels, str) else _inline(png(Image.fromarray(pixels)))
+
+
+def _inline(content: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"

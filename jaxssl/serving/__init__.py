@@ -1,0 +1,1 @@
+"""Using a trained model: calibrated predictions, their tables, and exports."""
