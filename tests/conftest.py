@@ -10,9 +10,14 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 
 import jax
+import numpy as np
 from hypothesis import settings
+from PIL import Image
+from safetensors.numpy import save_file
 
 from jaxssl.config.files import find_config, load_config
+from jaxssl.data.reading import Reading, read_source
+from jaxssl.main import main
 from jaxssl.nets import MlpClassifier, MlpDiscriminator, MlpGenerator
 from jaxssl.train.loop import train
 from jaxssl.types import BatchSizes
@@ -56,3 +61,66 @@ def finished(tiny, tmp_path_factory):
     """The folder and result of an unbroken run of `tiny`. Tests must not change either."""
     workdir = tmp_path_factory.mktemp("finished")
     return workdir, train(tiny, workdir)
+
+
+@pytest.fixture(scope="session")
+def save_image():
+    """Write an array or a Pillow image to a path, making its folders."""
+
+    def save(path, image=None, **options):
+        if image is None:  # Colours that differ with the name.
+            rng = np.random.default_rng(list(path.name.encode()))
+            image = rng.integers(256, size=(6, 8, 3), dtype=np.uint8)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def small_backbone(tmp_path_factory):
+    """A folder with made-up weights of a narrow DINOv2 of two layers."""
+    width, rng = 128, np.random.default_rng(0)
+    layers = {"embeddings.patch_embeddings.projection": (width, 3, 56, 56), "layernorm": (width,)}
+    shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.position_embeddings": (1, 26, width),
+    }
+    for block in ("encoder.layer.0", "encoder.layer.1"):
+        for name in ("attention.query", "attention.key", "attention.value", "output.dense"):
+            layers[f"{block}.attention.{name}"] = width, width
+        layers |= {f"{block}.norm{i}": (width,) for i in (1, 2)}
+        layers |= {f"{block}.mlp.fc1": (4 * width, width), f"{block}.mlp.fc2": (width, 4 * width)}
+        shapes |= {f"{block}.layer_scale{i}.lambda1": (width,) for i in (1, 2)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    weights = {k: rng.normal(size=s) / np.prod(s[1:]) ** 0.5 for k, s in shapes.items()}
+    folder = tmp_path_factory.mktemp("backbone")
+    save_file({k: v.astype(np.float32) for k, v in weights.items()}, folder / "model.safetensors")
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `jaxssl` in this process, and give its status."""
+    return lambda *arguments: main(list(map(str, arguments)))
+
+
+@pytest.fixture(scope="session")
+def digit_folder(tmp_path_factory, save_image):
+    """Three digits under awkward class names, 12 labels each. A file's name ends in its digit."""
+    root, digits = tmp_path_factory.mktemp("digits"), read_source(Reading(source="digits"))
+    for digit, name in enumerate(["=zero", "<img src=x>één", "two, $b$"]):
+        for i, image in enumerate(digits.train.x[digits.train.y == digit, ..., 0]):
+            save_image(root / (name if i < 12 else "unlabelled") / f"{i}_{digit}.png", image)
+    (root / "unlabelled" / "cut.jpg").write_bytes(b"")
+    return root
+
+
+@pytest.fixture(scope="session")
+def fitted(digit_folder, command, tmp_path_factory):
+    """The folder of `jaxssl fit` on `digit_folder`. Tests must not change it."""
+    workdir = tmp_path_factory.mktemp("fitted")
+    assert command("fit", digit_folder, "--workdir", workdir, "--steps", 300) == 0
+    return workdir

@@ -40,7 +40,7 @@ class Block(NamedTuple):
 
     table: ArrayLike
     picks: dict[str, Picks]
-    labels: ArrayLike | None = None  # Of the table's rows, if it is the whole training set.
+    labels: Any = ()  # Of the table's rows, if it is the whole training set.
 
 
 def to_float(x: ArrayLike) -> Array:

@@ -137,6 +137,8 @@ def locate(table: Path, cell: str) -> str:
 
 
 def _line(path: Path, number: int, row: list[str], columns: dict[str, int], width: int) -> Line:
+    if any("\n" in row[i].strip() for key, i in columns.items() if key == "label" and i < len(row)):
+        raise UserError(f"{path}, line {number}: a label runs over lines.\nClose its quotes.")
     if "".join(row[width:]).strip():
         raise UserError(
             f"{path}, line {number}: there are more cells than the header's {width}.\n"

@@ -23,6 +23,7 @@ Padding = Literal["SAME", "VALID"]
 _LAYOUT = ("HWNC", "HWIO", "HWNC")
 _SHARED_TAPS = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 _FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
+_FEW_POSITIONS = 1024  # Likewise for the transform of a transposed convolution's kernel.
 
 
 def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
@@ -41,6 +42,11 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
         )
     if size == 1:
         return x[::stride, ::stride] @ kernel[0, 0]
+    if stride == 1 and outputs < _FEW_CHANNELS <= inputs:
+        sides = [side + 2 * pad - size + 1 for side in x.shape[:2]]
+        return _scatter(
+            x, kernel[::-1, ::-1], [_patches(s, size, 1, size - 1 - pad) for s in sides]
+        )
     if size == 3 and stride == 1 and inputs >= _FEW_CHANNELS and x.dtype == jnp.float32:
         return winograd(x, kernel, pad)
     windows = [_patches(side, size, stride, pad) for side in x.shape[:2]]
@@ -52,7 +58,10 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
         kernels = jnp.broadcast_to(kernel, (rows, *kernel.shape)).reshape(rows, -1, outputs)
         y = jnp.einsum("hkp,hko->hpo", patches.reshape(rows, -1, columns * n), kernels)
         return seal(y.reshape(rows, columns, n, outputs))
-    return jnp.einsum("ijhwnc,ijco->hwno", unfold(x, *windows), kernel)
+    # One product per tap: a single one would need the patches transposed.
+    patches = seal(unfold(seal(x), *windows))
+    y = patches.reshape(size**2, -1, inputs) @ kernel.reshape(size**2, inputs, outputs)
+    return seal(y.sum(axis=0).reshape(*patches.shape[2:5], outputs))
 
 
 def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
@@ -69,13 +78,25 @@ def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
             lhs_dilation=(2, 2),
             dimension_numbers=_LAYOUT,
         )
-    windows = [_patches(2 * side, size, 2, pad) for side in x.shape[:2]]
-    return fold(jnp.einsum("hwnc,ijco->ijhwno", x, kernel), *windows)
+    height, width, n, inputs = x.shape
+    if size > 5 or height * width * n < _FEW_POSITIONS or x.dtype != jnp.float32:
+        return _scatter(x, kernel, [_patches(2 * side, size, 2, pad) for side in (height, width)])
+    # Each pixel of a 2x2 output block is a 3x3 convolution of the input, which Winograd serves.
+    tap = np.arange(2)[:, None] + pad - 2 * (np.arange(3) - 1)
+    picks = (tap[..., None] == np.arange(size)).astype(np.float32)
+    kernel = jnp.einsum("pta,qub,abco->tucpqo", picks, picks, kernel).reshape(3, 3, inputs, -1)
+    blocks = seal(conv(x, seal(kernel))).reshape(height, width, n, 2, 2, -1)
+    return seal(blocks.transpose(0, 3, 1, 4, 2, 5).reshape(2 * height, 2 * width, n, -1))
 
 
 def upsample_and_conv(x: Maps, kernel: Float[Array, "3 3 inputs outputs"]) -> Maps:
     """Repeat each pixel 2x2, then convolve. Taps that meet the same pixel are summed first."""
     return conv_transpose(x, jnp.einsum("ai,bj,ijco->abco", _SHARED_TAPS, _SHARED_TAPS, kernel))
+
+
+def _scatter(x: Maps, kernel: Kernel, windows: list[Windows]) -> Maps:
+    """Mix the channels first, then add each tap's result at its place."""
+    return fold(jnp.einsum("hwnc,ijco->ijhwno", x, kernel), *windows)
 
 
 def _patches(side: int, size: int, stride: int, pad: int) -> Windows:

@@ -8,7 +8,6 @@ from PIL import Image
 
 from jaxssl.data.reading import Reading, read_source
 from jaxssl.errors import UserError
-from jaxssl.main import main
 from jaxssl.methods.variants import labels_only
 from jaxssl.quality.judge import judge_of
 from jaxssl.quality.samples import Jury
@@ -19,10 +18,6 @@ from jaxssl.train.model import Model
 DIGITS = read_source(Reading(source="digits"))
 
 
-def run(*arguments):
-    return main(list(map(str, arguments)))
-
-
 @pytest.fixture(scope="module")
 def supervised(tiny, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("supervised")
@@ -30,9 +25,9 @@ def supervised(tiny, tmp_path_factory):
     return workdir
 
 
-def test_eval_repeats_the_error_and_adds_the_judges_verdict(finished, tmp_path, capsys):
+def test_eval_repeats_the_error_and_adds_the_judges_verdict(command, finished, tmp_path, capsys):
     workdir = shutil.copytree(finished[0], tmp_path / "run")
-    assert run("eval", workdir) == 0
+    assert command("eval", workdir) == 0
     scores = json.loads(capsys.readouterr().out)
     assert scores["test_error"] == finished[1].summary["test_error"]
     assert scores["judge_test_error"] < 5
@@ -64,28 +59,28 @@ def test_too_few_labels_make_no_judge():
         judge_of(replace(DIGITS, train=DIGITS.train.take(np.arange(300))))
 
 
-def test_eval_scores_other_data_by_class_name(supervised, tmp_path, capsys):
+def test_eval_scores_other_data_by_class_name(command, supervised, tmp_path, capsys):
     rows = DIGITS.test.y >= 5  # Absent classes shift nothing.
     np.savez(tmp_path / "d.npz", x_test=DIGITS.test.x[rows], y_test=DIGITS.test.y[rows].astype(str))
-    assert run("eval", supervised, tmp_path / "d.npz") == 0
+    assert command("eval", supervised, tmp_path / "d.npz") == 0
     scores = json.loads(capsys.readouterr().out)
     assert (scores["n_test"], "variety" in scores) == (rows.sum(), False)
     assert scores["test_error"] < 50
     np.savez(tmp_path / "d.npz", x_test=DIGITS.test.x[:1], y_test=[11])
-    assert run("eval", supervised, tmp_path / "d.npz") == 1
+    assert command("eval", supervised, tmp_path / "d.npz") == 1
     assert "no class '11'" in capsys.readouterr().err
 
 
-def test_a_folder_of_samples_reads_back_as_labelled_data(finished, tmp_path):
+def test_a_folder_of_samples_reads_back_as_labelled_data(command, finished, tmp_path):
     for name in ("grid.png", "folder", "arrays.npz"):
-        assert run("sample", finished[0], "--out", tmp_path / name, "--per-class", 3) == 0
+        assert command("sample", finished[0], "--out", tmp_path / name, "--per-class", 3) == 0
     assert Image.open(tmp_path / "grid.png").size == (150, 500)
     files, arrays = (
         read_source(Reading(source=str(tmp_path / n))) for n in ("folder", "arrays.npz")
     )
     np.testing.assert_array_equal(files.train.x, arrays.train.x)
     assert files.train.y.tolist() == arrays.train.y.tolist() == np.arange(10).repeat(3).tolist()
-    assert run("sample", finished[0], "--out", tmp_path / "folder") == 1
+    assert command("sample", finished[0], "--out", tmp_path / "folder") == 1
 
 
 def test_class_names_cannot_leave_the_folder(finished, tmp_path):
@@ -101,7 +96,7 @@ def test_an_interpolation_joins_its_ends_in_small_steps(finished):
     assert abs(np.diff(walk, axis=1)).mean() < abs(np.diff(plain, axis=1)).mean() / 3
 
 
-def test_sampling_without_a_generator_is_explained(supervised, tmp_path, capsys):
-    assert run("sample", supervised, "--out", tmp_path / "a.png") == 1
+def test_sampling_without_a_generator_is_explained(command, supervised, tmp_path, capsys):
+    assert command("sample", supervised, "--out", tmp_path / "a.png") == 1
     assert "supervised trained no generator" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

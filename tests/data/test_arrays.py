@@ -76,7 +76,7 @@ def test_a_class_absent_from_the_test_set_shifts_nothing():
         ({"y": np.full((6, 2), 0.5)}, "row 0 of y_train is not one-hot"),
         ({"y": [1, -1] * 3}, "-1 means unlabelled"),
         ({"y": np.array([254, 255] * 3, np.uint8)}, "wrapped -1"),
-        ({"x_test": X, "y_test": Y + 7}, "class 6 is in y_test but not"),
+        ({"x_test": X, "y_test": Y + 7}, "class 6 is in the test set but not"),
         ({"x_test": X / 255, "y_test": Y}, "one scale"),
         ({"x_test": X[:, :7], "y_test": Y}, "differ in shape"),
     ],

@@ -43,4 +43,4 @@ def test_cutout_blanks_at_most_a_square():
 
 
 def test_rows_of_features_get_noise_alone():
-    assert StrongAugment(noise=2.0)(KEY, np.zeros((100, 50))).std() == pytest.approx(2, abs=0.1)
+    assert StrongAugment(noise=2.0)(KEY, X.reshape(64, -1) * 0).std() == pytest.approx(2, abs=0.1)

@@ -59,7 +59,7 @@ def test_hand_worked_sums():
 )
 def test_conv_and_its_derivatives_match_plain(sides, channels, size, stride, padding):
     conv = with_derivatives(lambda x, k: ops.conv(x, k, stride=stride, padding=padding))
-    assert_same_as_plain(conv, normal(*sides, 3, channels), normal(size, size, channels, 5, seed=1))
+    assert_same_as_plain(conv, normal(*sides, 3, channels), normal(size, size, channels, 9, seed=1))
 
 
 @settings(max_examples=12)
@@ -73,19 +73,26 @@ def test_any_shape_matches_plain(shape, size, stride, padding):
     assert_same_as_plain(
         lambda x, k: ops.conv(x, k, stride=stride, padding=padding),
         normal(*shape),
-        normal(size, size, shape[3], 4, seed=1),
+        normal(size, size, shape[3], 4 * shape[2], seed=1),
     )
 
 
 def test_recomputed_tiles_give_the_same_derivatives(monkeypatch):
     monkeypatch.setattr("jaxssl.ops.winograd._LARGEST_KEPT_MAP", 0)
     conv = with_derivatives(ops.conv)
-    assert_same_as_plain(conv, normal(16, 16, 2, 8), normal(3, 3, 8, 5, seed=1))
+    assert_same_as_plain(conv, normal(16, 16, 2, 8), normal(3, 3, 8, 9, seed=1))
 
 
-def test_conv_transpose_and_its_derivatives_match_plain():
+@pytest.mark.parametrize(("n", "size"), [(2, 5), (90, 5), (90, 4)])
+def test_conv_transpose_and_its_derivatives_match_plain(n, size):
     conv = with_derivatives(ops.conv_transpose)
-    assert_same_as_plain(conv, normal(4, 3, 2, 8), normal(5, 5, 8, 3, seed=1))
+    assert_same_as_plain(conv, normal(4, 3, n, 8), normal(size, size, 8, 3, seed=1))
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_few_outputs_and_their_derivatives_match_plain(padding):
+    conv = with_derivatives(lambda x, k: ops.conv(x, k, padding=padding))
+    assert_same_as_plain(conv, normal(7, 6, 2, 8), normal(3, 3, 8, 3, seed=1))
 
 
 def test_conv_transpose_is_the_transpose_of_a_strided_conv():
