@@ -57,7 +57,7 @@ class Dinov2(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "n side side 3"]) -> Float[Array, "n width"]:
-        n, grid = len(x), SIDE // self.patch
+        n, grid = x.shape[0], SIDE // self.patch
         x = x.reshape(n, grid, self.patch, grid, -1).swapaxes(2, 3).reshape(n * grid**2, -1)
         x = nn.Dense(self.width, name="patches")(x).reshape(n, -1, self.width)
         start = self.param("start", nn.initializers.zeros, (1 + grid**2, self.width))

@@ -17,12 +17,12 @@ class Whitening(NamedTuple):
     matrix: Float[Array, "size size"]
 
     def __call__(self, x: Float[Array, "n ..."]) -> Float[Array, "n ..."]:
-        return ((x.reshape(len(x), -1) - self.mean) @ self.matrix).reshape(x.shape)
+        return ((x.reshape(x.shape[0], -1) - self.mean) @ self.matrix).reshape(x.shape)
 
 
 def fit_whitening(x: Float[Array, "n ..."], *, floor: float = 1e-5) -> Whitening:
     """`floor` is added to each variance, so that directions without signal are not blown up."""
-    x = x.reshape(len(x), -1)
+    x = x.reshape(x.shape[0], -1)
     if x.shape[1] > LARGEST_INPUT:
         raise UserError(
             f"whitening takes at most {LARGEST_INPUT} values an example, but these have "

@@ -23,7 +23,7 @@ from jaxssl.methods.variants import labels_only
 from jaxssl.ops.backend import on_cpu
 from jaxssl.types import BatchSizes
 
-_EMBEDDING = 128  # From this many columns on, rows are taken for a network's features.
+_EMBEDDING = range(128, 4097)  # Rows of this many columns are taken for a network's features.
 
 
 class Candidates(NamedTuple):
@@ -76,7 +76,7 @@ def candidates(source: Source, reading: Reading, options: Options) -> Candidates
     elif len(shape) == 3:
         found = _pixels(source, data)
     else:
-        found = _embeddings(source, data) if shape[0] >= _EMBEDDING else _table(source, data)
+        found = _embeddings(source, data) if shape[0] in _EMBEDDING else _table(source, data)
 
     def settled(run: Experiment) -> Experiment:
         return replace(run, seed=options.seed, steps=options.steps or run.steps)
@@ -150,7 +150,20 @@ def _table(source: Source, data: Data) -> Candidates:
 
 
 def _embeddings(source: Source, data: Data) -> Candidates:
-    return _table(source, data)
+    y = source.train.y
+    batch = BatchSizes(labelled=max(1024, 16 * len(source.classes)), unlabelled=min(len(y), 8192))
+    linear = methods.Supervised(
+        classifier=nets.MlpClassifier(hidden=()),
+        classifier_optimiser=methods.Adam(rate=1e-2, decay_from=0.0, weight_decay=3e-3),
+        balanced=True,
+    )
+    steps = int(np.clip((y >= 0).sum() // 4, 400, 10_000))
+    return Candidates(
+        Experiment(method=methods.Mixture(), data=data, batch=batch, steps=20),
+        Experiment(method=linear, data=data, batch=BatchSizes(labelled=128), steps=steps),
+        folds=10,
+        fold_length=1.0,
+    )
 
 
 def _gan(source: Source, data: Data) -> Candidates:

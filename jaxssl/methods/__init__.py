@@ -8,11 +8,12 @@ from jaxssl.methods.etgan import EnhancedTGAN
 from jaxssl.methods.etgan_weights import Weights
 from jaxssl.methods.fixmatch import FixMatch, FixMatchWeights
 from jaxssl.methods.improved_gan import ImprovedGAN, ImprovedWeights
+from jaxssl.methods.mixture import Mixture
 from jaxssl.methods.optimisers import Adam, Sgd
 from jaxssl.methods.pseudo_labelling import PseudoLabels
 from jaxssl.methods.supervised import Supervised
 
-METHODS = CbnCgan, CoTrainingGAN, EnhancedTGAN, FixMatch, ImprovedGAN, Supervised
+METHODS = CbnCgan, CoTrainingGAN, EnhancedTGAN, FixMatch, ImprovedGAN, Mixture, Supervised
 
 __all__ = [  # What config.json may name.
     "Adam",
@@ -26,6 +27,7 @@ __all__ = [  # What config.json may name.
     "FixMatchWeights",
     "ImprovedGAN",
     "ImprovedWeights",
+    "Mixture",
     "PseudoLabels",
     "Sgd",
     "StrongAugment",

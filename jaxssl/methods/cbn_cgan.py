@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from jaxssl.errors import UserError, require_range
+from jaxssl.errors import require_range
 from jaxssl.losses.adversarial import Scores, as_fake, as_real
 from jaxssl.losses.classification import cross_entropy
 from jaxssl.methods.base import GeneratorKind, Method
@@ -24,6 +24,8 @@ from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeight
 from jaxssl.nets.conditional import Norm
 from jaxssl.nets.passes import initial, measure, run
 from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
+
+_NORMS: dict[str, Norm] = {"cbn": "within_class", "cbn-batch": "conditional"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,10 +60,9 @@ class CbnCgan:
 
     generator: nn.Module
     discriminator: nn.Module
-    variant: Literal["cbn", "cgan", "dcgan", "cnn"] = "cbn"
-    """The baselines: plain batch norm; also no labels as inputs; also no generator."""
-    within_class: bool = False
-    """Whether conditional batch norm takes its statistics within each class, or over the batch."""
+    variant: Literal["cbn", "cbn-batch", "cgan", "dcgan", "cnn"] = "cbn"
+    """cbn takes statistics within each class, and cbn-batch over the batch. The baselines have
+    plain batch norm; dcgan also has no label as input, and cnn also no generator."""
     weights: CbnWeights = CbnWeights()
     generator_optimiser: Adam = Adam(rate=2e-4, beta1=0.5, weight_decay=5e-4)
     discriminator_optimiser: Adam = Adam(rate=2e-4, beta1=0.5, weight_decay=5e-4)
@@ -72,14 +73,9 @@ class CbnCgan:
     def __post_init__(self) -> None:
         require_range(self, "latent_size", low=1)
         require_range(self, "average_decay", low=0, high=1)
-        if self.within_class and self.variant != "cbn":
-            raise UserError(
-                f"the variant {self.variant} has no conditional batch norm.\n"
-                "Pass --method.within-class False."
-            )
 
     def name(self) -> str:
-        return "cbn_cgan" if self.variant == "cbn" else self.variant
+        return "cbn_cgan" if self.variant in _NORMS else self.variant
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
         return {"labelled": Stream("labelled", sizes.labelled)}
@@ -181,17 +177,15 @@ class CbnCgan:
 
     def _inputs(self, setup: Setup, x: Array, y: Array | None = None) -> tuple[Any, ...]:
         """D's arguments. Without `y`, every label is "unknown", which comes after the classes."""
-        y = jnp.full(len(x), setup.num_classes) if y is None else y
+        y = jnp.full(x.shape[0], setup.num_classes) if y is None else y
         labels = jax.nn.one_hot(y, setup.num_classes + 1) if self._conditional() else None
         return x.astype(setup.dtype), labels, setup.num_classes + 2, self._norm()
 
     def _conditional(self) -> bool:
-        return self.variant in ("cbn", "cgan")
+        return self.variant not in ("dcgan", "cnn")
 
     def _norm(self) -> Norm:
-        if self.variant != "cbn":
-            return "plain"
-        return "within_class" if self.within_class else "conditional"
+        return _NORMS.get(self.variant, "plain")
 
     def _generation(self, setup: Setup) -> Generation:
         conditional, options = self._conditional(), (self._norm(),)

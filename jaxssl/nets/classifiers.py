@@ -137,7 +137,7 @@ class MlpClassifier(Network):
 
     @nn.compact
     def __call__(self, x: Array, num_classes: int, key: Key | None) -> Classified:
-        noise, x = ops.Noise(key), x.reshape(len(x), -1)
+        noise, x = ops.Noise(key), x.reshape(x.shape[0], -1)
         for i, features in enumerate(self.hidden):
             x = Linear(self.scaled(features), bias=not self.batch_norm, name=f"layer{i}")(x)
             x = BatchNorm(name=f"norm{i}")(x) if self.batch_norm else x

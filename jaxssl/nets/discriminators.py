@@ -37,7 +37,7 @@ class MlpDiscriminator(Network):
     ) -> tuple[Array, Array]:
         """The last hidden layer, before and after its noise. `gains`: first layer, and others."""
         noise = ops.Noise(key)
-        hidden = x = noise.gaussian(x.reshape(len(x), -1), self.input_noise)
+        hidden = x = noise.gaussian(x.reshape(x.shape[0], -1), self.input_noise)
         for i, features in enumerate(self.hidden):
             size = self.scaled(features)
             layer = Linear(size, weight_norm=True, learn_gain=self.learn_gain, name=f"layer{i}")

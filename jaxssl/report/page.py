@@ -15,9 +15,10 @@ from jaxssl.data.images import Picture, decode
 from jaxssl.data.reading import read_source
 from jaxssl.data.splits import Source, Split
 from jaxssl.errors import UserError
+from jaxssl.methods.base import generator_kind
 from jaxssl.quality.evaluation import own_source
 from jaxssl.report.confusion import confusion
-from jaxssl.report.figures import curves, png
+from jaxssl.report.figures import curves, png, sample_grid
 from jaxssl.serving.predictor import Predictor, load_predictor
 from jaxssl.train import folder as runs
 from jaxssl.train.logs import read_metrics
@@ -26,7 +27,6 @@ from jaxssl.types import UNLABELLED
 
 _SHOWN, _THUMBNAIL = 24, 96
 _FIGURES = {
-    runs.SAMPLES: "Samples",
     runs.BOUNDARY: "Decision boundary",
     runs.QUALITY: "Sample quality over training",
     runs.FEATURES: "Real and generated features",
@@ -48,6 +48,8 @@ def page(folder: Path, own_types: Iterable[type] = ()) -> str:
     figures |= {
         t: (run / name).read_bytes() for name, t in _FIGURES.items() if (run / name).exists()
     }
+    if len(description.shape) == 3 and generator_kind(predictor.model.method):
+        figures["Samples"] = png(sample_grid(predictor.model.samples(16)))
     values: dict[str, Any] = {}
     if plan.get("held_out"):
         _, given, guessed, _ = np.array(plan["held_out"]).T.astype(int)

@@ -36,11 +36,11 @@ SMALL = {
     methods.CbnCgan: methods.CbnCgan(
         generator=nets.CbnGenerator(width=0.02),
         discriminator=nets.CbnDiscriminator(width=0.02),
-        within_class=True,
     ),
     methods.FixMatch: methods.FixMatch(
         classifier=PERCEPTRON, weights=methods.FixMatchWeights(balance=0.5)
     ),
+    methods.Mixture: methods.Mixture(components=8),
     methods.Supervised: methods.Supervised(classifier=PERCEPTRON),
 }
 

@@ -3,7 +3,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxssl.errors import UserError
 from jaxssl.methods import CbnCgan
 from jaxssl.nets.conditional import ConditionalBatchNorm
 
@@ -28,17 +27,12 @@ def test_only_the_real_or_fake_head_sees_the_label(small_problem):
     ],
 )
 def test_each_baseline_leaves_its_parts_out(small_problem, variant, kind, terms):
-    method, state, batch, _ = small_problem(CbnCgan, variant=variant, within_class=False)
+    method, state, batch, _ = small_problem(CbnCgan, variant=variant)
     metrics = jax.eval_shape(method.step, KEY, state, batch, jnp.float32(0))[1]
     assert {name[2:] for name in metrics} == {"loss", *terms.split()}
     assert (method.name(), method.generator_kind()) == (variant, kind)
     assert state.discriminator.params["norm0"]["scale"].ndim == 1
     assert ("from_label" in state.discriminator.params) == (variant == "cgan")
-
-
-def test_a_baseline_refuses_statistics_within_classes(small_problem):
-    with pytest.raises(UserError, match="no conditional batch norm"):
-        small_problem(CbnCgan, variant="cgan")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from jaxssl import ops
-from jaxssl.methods import METHODS
+from jaxssl.methods import METHODS, Mixture
 from jaxssl.methods.base import generator_kind
 from jaxssl.methods.players import Player
 
@@ -41,9 +41,10 @@ def test_a_step_moves_every_weight_and_keeps_the_layout(problem):
 
 
 def test_the_key_decides_the_step(problem):
-    _, state, step, _ = problem
+    method, state, step, _ = problem
     chex.assert_trees_all_equal(step(KEY, state), step(KEY, state))
-    assert step(KEY, state)[1] != step(jax.random.key(1), state)[1]
+    draws_nothing = isinstance(method, Mixture)
+    assert (step(KEY, state)[1] == step(jax.random.key(1), state)[1]) == draws_nothing
 
 
 def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem):
@@ -54,7 +55,9 @@ def test_the_fast_step_has_the_losses_and_gradients_of_the_plain_one(problem):
     chex.assert_trees_all_close(fast_metrics, metrics, rtol=2e-3, atol=1e-5)
     for ours, theirs in zip(players(fast), players(plain), strict=True):
         # After one step, an optimiser's first moment is a multiple of the gradient.
-        a, b = (ravel_pytree(player.optimiser[1])[0] for player in (ours, theirs))
+        a, b = (
+            ravel_pytree(p.optimiser[1] if p.optimiser else p.params)[0] for p in (ours, theirs)
+        )
         assert np.linalg.norm(a - b) < 5e-3 * np.linalg.norm(b)
 
 
