@@ -70,7 +70,7 @@ def test_a_grid_search_over_a_pipeline_with_named_classes():
 def test_the_gan_recipe_samples_in_the_users_units():
     y = np.arange(200) % 2
     x = np.random.default_rng(0).normal(size=(200, 2)) + 1000 + 20 * y[:, None]
-    model = SemiSupervisedClassifier("gan", steps=800).fit(x, np.where(np.arange(200) < 20, y, -1))
+    model = SemiSupervisedClassifier("gan", steps=500).fit(x, np.where(np.arange(200) < 20, y, -1))
     samples, labels = model.sample(100)
     assert [samples[labels == k].mean() for k in (0, 1)] == pytest.approx([1000, 1020], abs=5)
     assert model.sample(3, y=1)[1].tolist() == [1, 1, 1]

@@ -1,6 +1,7 @@
 """DINOv2 (Oquab et al. 2023), with the layer names of its checkpoints on Hugging Face."""
 
 import math
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -37,8 +38,9 @@ class Block(nn.Module):
         def gain(name: str) -> Array:
             return self.param(name, nn.initializers.ones, (width,))
 
-        y, x = nn.LayerNorm(name="norm1")(x), x[:, : self.queries]
-        query, key, value = heads("query", y[:, : self.queries]), heads("key", y), heads("value", y)
+        first = partial(jax.lax.slice_in_dim, start_index=0, limit_index=self.queries, axis=1)
+        y, x = nn.LayerNorm(name="norm1")(x), first(x)
+        query, key, value = heads("query", first(y)), heads("key", y), heads("value", y)
         scores = (query / math.sqrt(_HEAD)) @ key.swapaxes(2, 3)
         # The softmax is normalised after the product, where there are fewer values.
         weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
@@ -68,7 +70,7 @@ class Dinov2(nn.Module):
         )
         x, _ = blocks(name="blocks")(x, None)
         x, _ = Block(queries=1, name="last")(x)
-        return nn.LayerNorm(name="layernorm")(x[:, 0])
+        return nn.LayerNorm(name="layernorm")(x.reshape(n, -1))
 
 
 def bicubic(size: int, source: int) -> Float[np.ndarray, "size source"]:

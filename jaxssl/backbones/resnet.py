@@ -6,6 +6,7 @@ from typing import Any
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxssl.nets.layers import Linear, global_mean, to_maps
@@ -15,9 +16,10 @@ from jaxssl.ops import Maps
 def _max_pool(x: Maps) -> Maps:
     """3x3 with stride 2, on values that are not negative."""
     x = jnp.pad(x, [(1, 1), (1, 1), (0, 0), (0, 0)])
-    rows, columns = x.shape[0] - 2, x.shape[1] - 2
-    taps = (x[i : i + rows : 2, j : j + columns : 2] for i in range(3) for j in range(3))
-    return reduce(jnp.maximum, taps)
+    for axis in (0, 1):
+        taps = (lax.slice_in_dim(x, i, x.shape[axis] - 2 + i, 2, axis) for i in range(3))
+        x = reduce(jnp.maximum, taps)
+    return x
 
 
 class ResNet(nn.Module):

@@ -158,7 +158,8 @@ class CbnCgan:
     def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         (params, statistics), inputs = state.discriminator.averaged, self._inputs(state.setup, x)
         logits, features = run(self.discriminator, params, *inputs, statistics=statistics)
-        return Embedded(jax.nn.softmax(logits[:, : state.setup.num_classes]), features)
+        logits = jax.lax.slice_in_dim(logits, 0, state.setup.num_classes, axis=1)
+        return Embedded(jax.nn.softmax(logits), features)
 
     def generator_kind(self) -> GeneratorKind:
         if self.variant == "cnn":

@@ -106,7 +106,8 @@ class Committee(NamedTuple):
         """The averaged members' mean probabilities, and the first one's features."""
         inputs, members = self._inputs(self._whiten(x), None), zip(*player.averaged, strict=True)
         outputs = [run(self.network, p, *inputs, statistics=fixed) for p, fixed in members]
-        logits = jnp.stack([output.logits[:, : self.setup.num_classes] for output in outputs])
+        logits = jnp.stack([output.logits for output in outputs])
+        logits = jax.lax.slice_in_dim(logits, 0, self.setup.num_classes, axis=2)
         return Embedded(jnp.exp(consensus(logits)), outputs[0].features)
 
     def _whiten(self, x: Array) -> Array:

@@ -52,19 +52,11 @@ def stablehlo(predictor: Predictor) -> bytes:
 
 def onnx(predictor: Predictor) -> bytes:
     """An ONNX model, with the JSON of `metadata` as its property "jaxssl"."""
-    try:
-        from jax2onnx import to_onnx
-    except ImportError as error:
-        raise UserError(
-            f"ONNX needs jax2onnx, which cannot be imported: {error}\n"
-            "Install jaxssl with its extra onnx, or export to another suffix for StableHLO."
-        ) from None
+    from jaxssl.serving.onnx_graph import to_onnx
+
     about = metadata(predictor)
-    x = jax.ShapeDtypeStruct(("n", *about["input_shape"]), about["input_dtype"])
     with ops.plain():
-        model = to_onnx(
-            _classifier(predictor), [x], input_names=["x"], output_names=["probabilities"]
-        )
+        model = to_onnx(_classifier(predictor), about["input_shape"], about["input_dtype"])
     model.metadata_props.add(key="jaxssl", value=json.dumps(about))
     return model.SerializeToString()
 

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+from onnxruntime import InferenceSession
 
+from jaxssl import ops
 from jaxssl.backbones.pretrained import load_backbone
+from jaxssl.serving.onnx_graph import to_onnx
 
 pytestmark = pytest.mark.torch
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
@@ -21,7 +24,11 @@ def assert_same(spec, reference):
     x = (IMAGES / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.no_grad():
         expected = reference(torch.tensor(x).float().permute(0, 3, 1, 2)).numpy()
-    assert np.linalg.norm(load_backbone(spec)(IMAGES) - expected) < 1e-3 * np.linalg.norm(expected)
+    backbone = load_backbone(spec)
+    with ops.plain():
+        exported = to_onnx(backbone, IMAGES.shape[1:], "uint8").SerializeToString()
+    for found in (backbone(IMAGES), InferenceSession(exported).run(None, {"x": IMAGES})[0]):
+        assert np.linalg.norm(found - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 def test_dinov2():
