@@ -9,9 +9,11 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
+from bench import methods
 from bench.compare import batch_flags, compare
 from bench.steps import stand_in
 
@@ -31,7 +33,7 @@ def check(options: argparse.Namespace) -> None:
     from jaxssl.train.loop import prepare
     from jaxssl.types import BatchSizes
 
-    for name in ["digits_etgan"] if options.small else ["mnist_etgan", "cifar_etgan"]:
+    for name in ["digits_etgan"] if options.small else ["cifar_etgan", *methods.CONFIGS]:
         sizes = BatchSizes(labelled=16, unlabelled=32, generated=20)
         with tempfile.TemporaryDirectory() as folder:
             experiment = stand_in(load_config(find_config(name)), Path(folder))
@@ -71,19 +73,24 @@ def cifar_compiled(options: argparse.Namespace) -> None:
     _speed(options, "cifar_etgan", "jax", "torch-bfloat16-compiled")
 
 
-def accuracy(options: argparse.Namespace) -> None:
-    """CIFAR-10 with 4,000 labels, from --source, for --steps. Repeat it until it finishes."""
-    command = [sys.executable, "-m", "jaxssl.main", "--config=cifar_etgan"]
-    command += [f"--data.source={options.source}", f"--workdir={options.workdir}"]
-    command += [*_SMALL, "--steps=3"] if options.small else [f"--steps={options.steps}"]
+def _train(options: argparse.Namespace, config: str, small: list[str], deadline: float) -> None:
+    workdir = options.workdir / config
+    command = [sys.executable, "-m", "jaxssl.main", f"--config={config}"]
+    command += [f"--data.source={options.source}", f"--workdir={workdir}"]
+    command += [*small, "--steps=3"] if options.small else [f"--steps={options.steps}"]
     with subprocess.Popen(command) as training:
         try:
-            training.wait(_JOB_SECONDS)
+            training.wait(deadline - time.monotonic())
         except subprocess.TimeoutExpired:
             training.terminate()  # It saves, and says how to resume.
     if training.returncode:
         sys.exit(training.returncode)
-    print(json.dumps(json.loads((options.workdir / "summary.json").read_text())))
+    print(json.dumps(json.loads((workdir / "summary.json").read_text())))
+
+
+def accuracy(options: argparse.Namespace) -> None:
+    """CIFAR-10 with 4,000 labels, from --source, for --steps. Repeat it until it finishes."""
+    _train(options, "cifar_etgan", _SMALL, time.monotonic() + _JOB_SECONDS)
 
 
 def mnist(options: argparse.Namespace) -> None:
@@ -91,8 +98,22 @@ def mnist(options: argparse.Namespace) -> None:
     _speed(options, "mnist_etgan", "jax", "torch-bfloat16-compiled")
 
 
+def every_method(options: argparse.Namespace) -> None:
+    """Steps/s and the share of peak of each method, at its config's sizes."""
+    methods.table(["moons_triplegan"] if options.small else methods.CONFIGS, seconds=3)
+
+
+def rows(options: argparse.Namespace) -> None:
+    """The other CIFAR-10 configs at the papers' sizes, for --steps. Repeat it until it finishes."""
+    deadline = time.monotonic() + _JOB_SECONDS
+    names = ["supervised", "sgan", "improved_gan", "ctgan", "triplegan", "fixmatch"]
+    for name in ["ctgan"] if options.small else names:
+        _train(options, f"cifar_{name}", batch_flags(4, 8, 4), deadline)
+
+
 JOBS = {
-    job.__name__.replace("_", "-"): job for job in (check, cifar, cifar_compiled, accuracy, mnist)
+    job.__name__.replace("_", "-"): job
+    for job in (check, cifar, cifar_compiled, accuracy, every_method, rows, mnist)
 }
 
 

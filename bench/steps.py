@@ -19,6 +19,7 @@ import numpy as np
 from jaxssl.cli.failures import reported
 from jaxssl.cli.options import experiment_parser, parse_experiment
 from jaxssl.cli.process import restart_with_tuned_allocator
+from jaxssl.errors import UserError
 
 # (bfloat16, compiled) for each PyTorch variant.
 PYTORCH = {
@@ -78,6 +79,8 @@ def start_pytorch(experiment: Any, variant: str) -> tuple[Advance, float, str]:
     from jaxssl.ops.backend import on_cpu
     from jaxssl.train.loop import prepare
 
+    if experiment.method.name() != "etgan":
+        raise UserError(f"{experiment.method.name()} has no PyTorch twin.\nTime an etgan config.")
     device, (bfloat16, compiled) = "cpu" if on_cpu() else "cuda", PYTORCH[variant]
     torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)  # As XLA does.

@@ -26,6 +26,7 @@ from jaxssl.train.loop import prepare
 
 
 def step_gflop(experiment: Experiment) -> float:
+    """The step's arithmetic, without that of its batching."""
     _, feed, program = prepare(experiment)
     method, key = experiment.method, jax.random.key(0)
     streams, augment = method.streams(experiment.batch), experiment.data.augment

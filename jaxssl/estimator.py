@@ -28,6 +28,8 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
     `classes_`, and `summary_`, which holds the accuracy estimates.
     """
 
+    classes_: np.ndarray
+
     def __init__(
         self,
         recipe: Recipe = "auto",
@@ -64,7 +66,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.asarray(X.columns, object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -23,7 +23,7 @@ class Block(nn.Module):
     queries: int | None = None
 
     @nn.compact
-    def __call__(self, x: Tokens, _: None = None) -> tuple[Tokens, None]:
+    def __call__(self, x: Tokens, _layer: None = None) -> tuple[Tokens, None]:
         n, _, width = x.shape
 
         def dense(name: str, x: Array, features: int = width) -> Array:

@@ -21,7 +21,7 @@ from jaxssl.errors import UserError
 from jaxssl.ops.backend import on_cpu
 
 _FILE = "model.safetensors"
-_MEAN, _DEVIATION = 255 * np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # ImageNet's.
+_MEAN, _DEVIATION = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 @jax.jit(static_argnums=0)
@@ -37,7 +37,7 @@ class Backbone(NamedTuple):
     digest: str  # Of the weights' file.
     size: int  # Features for each image.
 
-    def __call__(self, x: UInt8[Array, "n side side 3"]) -> Float[Array, "n size"]:
+    def __call__(self, x: UInt8[Any, "n side side 3"]) -> Float[Array, "n size"]:
         return _features(self.network, self.params, x)
 
     def each(self, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

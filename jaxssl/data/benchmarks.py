@@ -37,7 +37,7 @@ def read_benchmark(path: Path) -> Arrays | None:
 
 
 def _arrays(read: Callable[[Path], Pair], train: list[Path], test: list[Path]) -> Arrays:
-    arrays = {}
+    arrays: Arrays = {}
     for name, files in {"train": train, "test": test}.items():
         if files:
             x, y = map(np.concatenate, zip(*map(read, files), strict=True))

@@ -19,7 +19,7 @@ from jaxssl.data.sources import open_source
 from jaxssl.data.splits import Label, Rows
 from jaxssl.errors import UserError, about
 
-_LUMA = np.float32([0.299, 0.587, 0.114])
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Inputs(NamedTuple):

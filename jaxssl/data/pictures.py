@@ -69,7 +69,7 @@ def features(pictures: Sequence[Picture], spec: str) -> Converted:
 
         def in_order() -> Computed:
             for row in backbone.each(readable()):
-                yield from iter(waiting.popleft, None)  # type: ignore[misc]
+                yield from iter(waiting.popleft, None)
                 yield row
             yield from filter(None, waiting)
 

@@ -91,8 +91,8 @@ def read_table(
 
 def list_table(path: Path, encoding: str | None = None, *, labelled: bool = True) -> Listing:
     """The files that a table names. Without `labelled`, it needs no label column."""
-    columns = (("path", "label"), ("split",)) if labelled else (("path",), ("label", "split"))
-    lines, notes = read_table(path, *columns, encoding)
+    needed = ("path", "label") if labelled else ("path",)
+    lines, notes = read_table(path, needed, ("label", "split"), encoding)
     seen: dict[str, tuple[Line, Entry]] = {}
     missing = []
     for line in lines:

@@ -81,10 +81,10 @@ class StridedClassifier(Network):
         require_images(self, x.shape[1:])
         noise, hidden = ops.Noise(key), []
         x = noise.dropout(to_maps(2 * x - 1), self.input_dropout)
-        for i, (features, size, stride, padding) in enumerate(_PLANS[self.plan]):
+        for i, (channels, size, stride, padding) in enumerate(_PLANS[self.plan]):
             normed = self.batch_norm and i > 0
             x = Linear(
-                self.scaled(features),
+                self.scaled(channels),
                 size,
                 stride,
                 padding,

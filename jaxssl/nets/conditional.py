@@ -44,7 +44,8 @@ class ConditionalBatchNorm(nn.Module):
     @nn.compact
     def __call__(self, x: Maps, labels: OneHot) -> Maps:
         if self.has_variable(STATISTICS, "mean"):
-            mean, variance = (self.get_variable(STATISTICS, name) for name in ("mean", "variance"))
+            given = self.variables[STATISTICS]
+            mean, variance = given["mean"], given["variance"]
         else:
             mean, variance = class_moments(x, labels) if self.within_class else ops.moments(x)
             if self.is_mutable_collection(STATISTICS):

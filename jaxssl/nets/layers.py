@@ -16,7 +16,7 @@ OneHot = Float[Array, "n classes"]
 STATISTICS, NORM_INPUTS = "batch_stats", "norm_inputs"  # Flax collections.
 
 
-class Network(nn.Module, kw_only=True):  # type: ignore[call-arg]
+class Network(nn.Module, kw_only=True):
     """What every network has."""
 
     width: float = 1.0

@@ -40,10 +40,7 @@ def page(folder: Path, own_types: Iterable[type] = ()) -> str:
     """The page of a run, or of the last round of `fit`."""
     run, predictor = runs.find_run(folder), load_predictor(folder, own_types)
     experiment, description = stored_experiment(run, own_types)
-    summary, plan = (
-        runs.read_json(run / name) if (run / name).exists() else {}
-        for name in (runs.SUMMARY, runs.PLAN)
-    )
+    summary, plan = _stored(run / runs.SUMMARY), _stored(run / runs.PLAN)
     figures = {"Training curves": png(curves(read_metrics(run)))}
     figures |= {
         t: (run / name).read_bytes() for name, t in _FIGURES.items() if (run / name).exists()
@@ -73,6 +70,10 @@ def page(folder: Path, own_types: Iterable[type] = ()) -> str:
         figures={title: _inline(content) for title, content in figures.items()},
         **values,
     )
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    return runs.read_json(path) if path.exists() else {}
 
 
 def _pictures(data: Data, source: Source) -> Any:

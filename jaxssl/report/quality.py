@@ -39,7 +39,7 @@ def feature_maps(model: Model, train: Split) -> Figure:
             dots.append(axes.scatter(*made[labels == k].T, s=9, color=colour, linewidths=0))
         axes.set(title=title, xticks=[], yticks=[])
     names = ["training data", *(str(name)[:30] for name in classes)]
-    legend = figure.legend(dots, names, loc="outside right", frameon=False, markerscale=2)
+    legend = figure.legend(dots, names, loc="outside right upper", frameon=False, markerscale=2)
     for text in legend.get_texts():
         text.set_parse_math(False)  # A class name may hold dollar signs.
     return figure

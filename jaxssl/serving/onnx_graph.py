@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import onnx
-from jax.extend.core import Literal
+from jax.extend.core import Var
 from onnx import helper, numpy_helper
 
 from jaxssl.errors import UserError
@@ -50,6 +50,10 @@ def to_onnx(function: Callable[[Any], Any], shape: Sequence[int], dtype: str) ->
     )
 
 
+def _integers(values: Any) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
 def _portable(dtype: Any) -> np.dtype:
     """Few runtimes compute in bfloat16."""
     return np.dtype(np.float32 if dtype == jnp.bfloat16 else dtype)
@@ -69,7 +73,9 @@ class _Graph:
 
     def node(self, kind: str, *inputs: Value, **attributes: Any) -> str:
         output = f"v{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, map(self._name, inputs), [output], **attributes))
+        self.nodes.append(
+            helper.make_node(kind, [*map(self._name, inputs)], [output], **attributes)
+        )
         return output
 
     def _name(self, value: Value) -> str:
@@ -93,7 +99,7 @@ class _Graph:
         known |= zip(jaxpr.constvars, getattr(function, "consts", ()), strict=True)
 
         def read(var: Any) -> Value:
-            return np.asarray(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
+            return known[var] if isinstance(var, Var) else np.asarray(var.val, var.aval.dtype)
 
         for equation in jaxpr.eqns:
             outputs = self._apply(equation, list(map(read, equation.invars)))
@@ -113,7 +119,7 @@ class _Graph:
         if name in _DIRECT:
             return self.node(_DIRECT[name], *x)
         if name in _REDUCTIONS:
-            return self.node(_REDUCTIONS[name], x[0], np.int64(p["axes"]), keepdims=0)
+            return self.node(_REDUCTIONS[name], x[0], _integers(p["axes"]), keepdims=0)
         return self._composed(
             name, x, p, [v.aval for v in equation.invars], equation.outvars[0].aval
         )
@@ -155,7 +161,7 @@ class _Graph:
             case "stack":
                 return node(
                     "Concat",
-                    *(node("Unsqueeze", v, np.int64([p["axis"]])) for v in x),
+                    *(node("Unsqueeze", v, _integers([p["axis"]])) for v in x),
                     axis=p["axis"],
                 )
             case "broadcast_in_dim":
@@ -166,10 +172,10 @@ class _Graph:
                 return node("Expand", ranked, self.sizes(out.shape))
             case "slice":
                 ends = self.sizes(p["start_indices"]), self.sizes(p["limit_indices"])
-                strides = np.int64(p["strides"] or [1] * out.ndim)
+                strides = _integers(p["strides"] or [1] * out.ndim)
                 return node("Slice", x[0], *ends, np.arange(out.ndim), strides)
             case "pad" if not any(inner for *_, inner in p["padding_config"]):
-                return node("Pad", x[0], np.int64(p["padding_config"]).T[:2].ravel(), x[1])
+                return node("Pad", x[0], _integers(p["padding_config"]).T[:2].ravel(), x[1])
             case "dot_general":
                 return self._product(x, given, *p["dimension_numbers"])
             case "conv_general_dilated" if set(p["lhs_dilation"]) == {1}:
