@@ -26,5 +26,5 @@ def build() -> Experiment:
             augment=Augment(shift=1.5, rotate=8.0, stretch=0.08, border="constant"),
         ),
         batch=BatchSizes(labelled=32, generated=16),
-        steps=4500,
+        steps=9000,
     )

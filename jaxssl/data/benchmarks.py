@@ -19,9 +19,9 @@ def read_benchmark(path: Path) -> Arrays | None:
     """The arrays of a folder of such files, or of one SVHN file. None if it is neither."""
     if path.suffix.lower() == ".mat":
         return _arrays(_svhn, [path], [])
-    if found := sorted(path.glob("train-images*idx3*")):
-        return _arrays(_idx_pair, found[:1], sorted(path.glob("t10k-images*idx3*"))[:1])
-    if found := sorted(path.glob("data_batch_?.bin")):
+    if found := _files(path, "train-images*idx3*"):
+        return _arrays(_idx_pair, found[:1], _files(path, "t10k-images*idx3*")[:1])
+    if found := _files(path, "data_batch_?.bin"):
         _require_equal_batches(found)
         return _arrays(lambda p: _cifar(p, 1), found, list(path.glob("test_batch.bin")))
     if found := list(path.glob("train.bin")):
@@ -34,6 +34,10 @@ def read_benchmark(path: Path) -> Arrays | None:
             "Download the binary version (cifar-10-binary.tar.gz or cifar-100-binary.tar.gz)."
         )
     return None
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.glob(pattern)))
 
 
 def _arrays(read: Callable[[Path], Pair], train: list[Path], test: list[Path]) -> Arrays:
@@ -63,7 +67,7 @@ def _idx(path: Path, dimensions: int) -> np.ndarray:
 
 def _idx_pair(images: Path) -> Pair:
     pattern = f"{images.name.partition('-')[0]}-labels*idx1*"
-    labels = min(images.parent.glob(pattern), default=None)
+    labels = min(_files(images.parent, pattern), default=None)
     if labels is None:
         raise UserError(f"{images} has no {pattern} beside it.\nAdd the labels' file.")
     x, y = _idx(images, 3), _idx(labels, 1)

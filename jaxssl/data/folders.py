@@ -38,9 +38,9 @@ def list_folder(root: Path) -> Listing:
     def top(parts: Parts) -> Parts:
         return parts[: 1 + (parts[0] in splits)]
 
-    if empty := {top(parts) for parts in found if len(parts) > 1} - set(map(top, images)):
-        names = sorted("/".join(parts) for parts in empty if parts[-1] and "." not in parts[-1])
-        notes += [f"Left out folders without images: {first_few(names)}."] if names else []
+    folders = {parts[:-1] for parts in found if not parts[-1] and parts[:-1] == top(parts)}
+    if empty := sorted(map("/".join, folders - set(map(top, images)))):
+        notes.append(f"Left out folders without images: {first_few(empty)}.")
     if others:
         notes.append(
             f"Passed over {len(others)} files of other kinds: {first_few(sorted(others))}."
@@ -81,7 +81,8 @@ def _splits(root: Path, images: list[Parts]) -> tuple[dict[str, bool], list[str]
     flat = {parts[0] for parts in images if len(parts) == 2}
     known = {"train", "test", *_VALIDATION}
     # A folder called train that holds images itself is a class, as beside bus and car.
-    if not any(tops[name] == "train" for name in nested):
+    only_splits = "train" in tops.values() and set(tops.values()) <= known | _UNLABELLED
+    if not only_splits and not any(tops[name] == "train" for name in nested):
         return {name: True for name in nested - flat if tops[name] == "test"}, []
     if strays := sorted(name for name in tops if tops[name] not in known | _UNLABELLED):
         raise UserError(

@@ -21,7 +21,7 @@ CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
 FEATURES, QUALITY = "features.png", "sample_quality.png"
 FIGURES = CURVES, SAMPLES, BOUNDARY, FEATURES, QUALITY
 PLAN = "plan.json"  # What `fit` decided for a run.
-ANSWERS = "labels.csv"  # Labels that the user typed for `fit`, beside those in the data.
+ANSWERS = "typed_labels.csv"  # Those that the user gave `fit`, beside the labels in the data.
 ROUNDS = "rounds.json"  # Makes a folder one of `fit`, whose runs lie in subfolders.
 
 # None of these changes the result. The fingerprint stands in for where and how data is stored.

@@ -97,6 +97,7 @@ def test_a_validation_folder_is_never_dropped(read):
     ("names", "message"),
     [
         (["a/1.png", "unlabelled/2.png"], "two or more"),
+        (["train/1.png", "test/2.png"], "two or more"),
         (["Cat/1.png", "cat/2.png"], "'Cat' and 'cat'"),
         (["a/notes.txt"], "holds no images"),
         (["train/a/1.png", "train/b/2.png", "c/3.png"], "also c beside it"),
@@ -108,8 +109,8 @@ def test_an_ambiguous_folder_is_explained(read, names, message):
 
 
 def test_empty_and_small_classes_are_named(read, root):
-    (root / "hollow").mkdir(parents=True)
-    assert "without images: hollow" in read("a/1.png", "a/2.png", "b/3.png").notes[0]
+    (root / "St. hollow").mkdir(parents=True)
+    assert "without images: St. hollow" in read("a/1.png", "a/2.png", "b/3.png").notes[0]
     with pytest.raises(UserError, match=r"'b' has only 1 .*\nUse 1 or fewer"):
         load_dataset(Data(source=str(root), labels_per_class=2), 0)
 
