@@ -119,8 +119,14 @@ def from_folder(x: np.ndarray, y: np.ndarray, shown: np.ndarray, cold: bool) -> 
         subprocess.run(command, check=True, env=os.environ | (caches | hub if cold else {}))
         seconds = time.perf_counter() - began
         with Path(scratch, "predictions.csv").open() as file:
-            rows = [(int(r["label"]), y[int(Path(r["path"]).stem)]) for r in csv.DictReader(file)]
-    return {"auto": errors(*np.transpose(rows)), "seconds": round(seconds)}
+            rows = list(csv.DictReader(file))
+    pairs = [(int(row["label"]), y[int(Path(row["path"]).stem)]) for row in rows]
+    confidence = round(100 * np.mean([float(row["confidence"]) for row in rows]), 2)
+    return {
+        "auto": errors(*np.transpose(pairs)),
+        "confidence": confidence,
+        "seconds": round(seconds),
+    }
 
 
 def main() -> None:

@@ -23,11 +23,11 @@ def read_benchmark(path: Path) -> Arrays | None:
         return _arrays(_idx_pair, found[:1], _files(path, "t10k-images*idx3*")[:1])
     if found := _files(path, "data_batch_?.bin"):
         _require_equal_batches(found)
-        return _arrays(lambda p: _cifar(p, 1), found, list(path.glob("test_batch.bin")))
-    if found := list(path.glob("train.bin")):
-        return _arrays(lambda p: _cifar(p, 2), found, list(path.glob("test.bin")))
-    if found := list(path.glob("train_32x32.mat")):
-        return _arrays(_svhn, found, list(path.glob("test_32x32.mat")))
+        return _arrays(lambda p: _cifar(p, 1), found, _files(path, "test_batch.bin"))
+    if found := _files(path, "train.bin"):
+        return _arrays(lambda p: _cifar(p, 2), found, _files(path, "test.bin"))
+    if found := _files(path, "train_32x32.mat"):
+        return _arrays(_svhn, found, _files(path, "test_32x32.mat"))
     if (path / "data_batch_1").is_file() or (path / "train").is_file():
         raise UserError(
             f"{path} is the pickled version of CIFAR, and pickles are never opened.\n"

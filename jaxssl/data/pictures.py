@@ -85,9 +85,10 @@ def without_spare_channels(x: StoredRows) -> StoredRows:
     return replace(x, channels=1) if grey else x
 
 
-def nearly_black(x: StoredRows) -> bool:
-    """As 10-bit or 12-bit images are when saved in 16 bits."""
-    return all(chunk.max() < _NEARLY_BLACK for chunk in x.chunks())
+def nearly_black(paths: Sequence[str]) -> bool:
+    """Whether files spread over the list all are, as 12-bit images are when saved in 16 bits."""
+    decoded = (decode(path, (SMALL_SIDE,) * 2) for path in paths[:: max(1, len(paths) // 30)])
+    return all(isinstance(x, str) or x.max() < _NEARLY_BLACK for x in decoded)
 
 
 def _joined(keys: list[bytes | str]) -> str:

@@ -143,11 +143,11 @@ def _from_files(reading: Reading, listing: Listing) -> Source:
     if lost := set(listed) - {entry.label for entry in entries if not entry.test}:
         names = first_few(sorted(map(repr, lost)))
         raise UserError(f"no image of class {names} can be read. {skipped_note(skipped)}")
-    if not reading.backbone and pictures.nearly_black(x):
-        notes.append(
-            "Warning: every image is nearly black. 16-bit files must use their full range."
-        )
     paths, labels, tested = zip(*entries, strict=True)
+    if pictures.nearly_black(paths):
+        notes.append(
+            "Warning: the images are nearly black. 16-bit files must use their full range."
+        )
     whole, test = Split(x, indices(labels, listed), np.array(paths, object)), np.array(tested)
 
     def part(rows: np.ndarray) -> Split:

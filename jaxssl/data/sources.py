@@ -15,7 +15,7 @@ from jaxssl.data.tfds import read_tfds
 from jaxssl.errors import UserError
 
 _KEYS = "x_train", "y_train", "x_test", "y_test"
-_ADVICE = "Give a folder of images, a CSV table, an .npz file, tfds:NAME, digits or moons."
+_ADVICE = "Give a folder of images or benchmark files, a CSV, an .npz, tfds:NAME, digits or moons."
 
 
 def location(spec: str) -> str:

@@ -52,9 +52,11 @@ def choose_reading(
             raise UserError("the pixels recipe needs images, not rows.\nLeave the recipe out.")
         return reading, f"{'a GAN on ' * (options.recipe == 'gan')}the rows of features as given."
     size, hardware = (shape[0], shape[1]), "a CPU" if on_cpu() else "an accelerator"
+    if shape[2:] > (4,) and options.recipe != "features":
+        return reading, f"pixels as given, because no backbone takes {shape[2]} channels."
     sides, small = "{}x{}".format(*size), max(size) <= pictures.SMALL_SIDE or reading.size
     if options.recipe == "features" or (options.recipe == "auto" and not small):
-        why = asked or f"because the images are large ({sides}), where a few labels go further so"
+        why = asked or f"because the images are large ({sides}), and few labels go further there"
         return replace(
             reading, backbone=options.backbone
         ), f"features of {options.backbone}, {why}."

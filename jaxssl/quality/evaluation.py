@@ -32,7 +32,7 @@ def own_source(run: Path, data: Data, stored: Description, moved_to: str | None 
         reading = replace(data, source=stored.location, backbone=stored.backbone)
         if fingerprint(source := read_source(reading, opened)) == stored.fingerprint:
             return source
-        raise UserError(f"{stored.location} has changed since the run.")
+        raise UserError(f"{stored.location} has changed since the run.\nGive `eval` its DATA.")
     except UserError:
         if moved_to is None:
             raise

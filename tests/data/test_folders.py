@@ -137,6 +137,7 @@ def test_mixed_sizes_and_channels_get_one_shape(read, root, save_image):
 
 def test_the_cache_decodes_once_and_notices_changes(read, root, save_image, monkeypatch):
     before, decoded, decode = read("a/1.png", "b/2.png", "unlabelled/3.png"), [], pictures.decode
+    monkeypatch.setattr(pictures, "nearly_black", lambda _: False)
     monkeypatch.setattr(pictures, "decode", lambda *given: decoded.append(1) or decode(*given))
     (root / "unlabelled/3.png").rename(root / "b/3.png")
     np.testing.assert_array_equal(read().train.x, before.train.x)
