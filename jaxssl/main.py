@@ -42,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The entry point of a process."""
     restart_with_tuned_allocator()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main())
 
 

@@ -44,4 +44,4 @@ def main(argv: Sequence[str]) -> None:
         write_whole(options.out, table)
         print(f"Wrote labels for {len(predictions.probabilities)} examples to {options.out}.")
     else:
-        sys.stdout.write(table.decode())
+        sys.stdout.buffer.write(table)

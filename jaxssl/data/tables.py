@@ -28,6 +28,7 @@ COLUMNS = {
     "split": ("split",),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_CONTROL = re.compile(r"[\x00-\x08\n-\x1f]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -137,14 +138,17 @@ def locate(table: Path, cell: str) -> str:
 
 
 def _line(path: Path, number: int, row: list[str], columns: dict[str, int], width: int) -> Line:
-    if any("\n" in row[i].strip() for key, i in columns.items() if key == "label" and i < len(row)):
-        raise UserError(f"{path}, line {number}: a label runs over lines.\nClose its quotes.")
+    cells = {key: row[i] if i < len(row) else "" for key, i in columns.items()}
     if "".join(row[width:]).strip():
         raise UserError(
             f"{path}, line {number}: there are more cells than the header's {width}.\n"
             "Put quotes round a value that holds the separator."
         )
-    cells = {key: row[i] if i < len(row) else "" for key, i in columns.items()}
+    if _CONTROL.search(cells.get("label", "").strip()):
+        raise UserError(
+            f"{path}, line {number}: the label holds a line break or a control character.\n"
+            "Remove it, or close the label's quotes."
+        )
     return Line(
         number, {k: c.removeprefix("'") if _FORMULA.match(c) else c for k, c in cells.items()}
     )

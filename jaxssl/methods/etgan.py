@@ -261,7 +261,7 @@ class EnhancedTGAN:
         means = class_means(features, play.labelled.y, state.setup.num_classes)
         return state.replace(
             classifiers=average(player, decay=self.average_decay),
-            confidence=confidence,
+            confidence=confidence if self.weights.pseudo_label else state.confidence,
             real_means=moving_average(state.real_means, means, momentum=self.means_momentum),
         ), metrics
 

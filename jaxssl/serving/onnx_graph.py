@@ -19,6 +19,7 @@ from jaxssl.errors import UserError
 _OPSET, _IR_VERSION = 18, 8
 _SAME = "abs add and div erf exp log max min mul neg not or pow sign sqrt sub tanh"
 _DIRECT = {name: name.capitalize() for name in _SAME.split()} | {
+    "copy": "Identity",
     "eq": "Equal",
     "ge": "GreaterOrEqual",
     "gt": "Greater",

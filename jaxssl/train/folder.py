@@ -58,7 +58,8 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, value: dict[str, Any]) -> None:
     """Write a JSON file whole."""
-    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+    text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    write_whole(path, text.encode(errors="backslashreplace"))  # For file names that are not UTF-8.
 
 
 def read_json(path: Path) -> Any:

@@ -77,6 +77,7 @@ def test_paths_alone_serve_for_prediction(read):
         ("path,label,split\ncats/1.png,a,train\ncats/1.png,a,Test", "both train and test"),
         ("path,label,split\ncats/1.png,a,dev", "line 2: the split is 'dev'"),
         ("path,label\n\nx.png,a\ny.png,b", r"2 files that do not exist:\n  line 3: /.*/x.png"),
+        ("path,label\ncats/1.png,a\0", "control character"),
         ("path,label\ncats/1.png,a,b", "line 2: there are more cells"),
         ('path,label\ncats/1.png,"a\ncats/2.png,b', "quotes"),
     ],
