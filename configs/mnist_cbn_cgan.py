@@ -1,7 +1,8 @@
 """CBN-CGAN on all of MNIST's labels, narrowed and sized for 2 cores.
 
 Baselines: --method.variant cgan, dcgan or cnn. For the paper's size and length:
---steps 56250 --method.generator.width 1 --method.discriminator.width 1
+--steps 56250 --batch.labelled 32 --batch.generated 32
+--method.generator.width 1 --method.discriminator.width 1
 """
 
 from jaxssl.config.experiment import Experiment
@@ -17,14 +18,14 @@ def build() -> Experiment:
         method=CbnCgan(
             generator=CbnGenerator(width=0.125),
             discriminator=CbnDiscriminator(width=0.25),
-            weights=CbnWeights(generated=0.03, real=0.2, fake=0.2, semantic=0.1),
+            weights=CbnWeights(generated=0.01, real=0.05, fake=0.05, semantic=0.05),
             generator_optimiser=Adam(rate=1e-3, beta1=0.5, decay_from=0.3),
-            discriminator_optimiser=Adam(rate=2e-3, beta1=0.5, decay_from=0.3, weight_decay=1e-4),
+            discriminator_optimiser=Adam(rate=2e-3, beta1=0.5, decay_from=0.3, weight_decay=2e-5),
         ),
         data=Data(
             source="tfds:mnist",
             augment=Augment(shift=1.5, rotate=8.0, stretch=0.08, border="constant"),
         ),
-        batch=BatchSizes(labelled=32, generated=16),
-        steps=9000,
+        batch=BatchSizes(labelled=64, generated=16),
+        steps=6000,
     )

@@ -170,11 +170,15 @@ class CbnCgan:
         return self._generation(state.setup).sample(state.generator, z, labels)
 
     def _heads(self, setup: Setup, params: Params, x: Array, y: Array) -> tuple[Array, Scores]:
-        """The K + 1 class logits, from a pass without `y`, and the real-or-fake logit."""
+        """The K + 1 class logits, from a pass without `y`, and the real-or-fake logit.
+
+        The second is for no more pairs than a generated batch has.
+        """
         blind = told = run(self.discriminator, params, *self._inputs(setup, x)).logits
+        pairs = slice(setup.batch.generated)
         if self._conditional():
-            told = run(self.discriminator, params, *self._inputs(setup, x, y)).logits
-        return blind[:, :-1], told[:, -1]
+            told = run(self.discriminator, params, *self._inputs(setup, x[pairs], y[pairs])).logits
+        return blind[:, :-1], told[pairs, -1]
 
     def _inputs(self, setup: Setup, x: Array, y: Array | None = None) -> tuple[Any, ...]:
         """D's arguments. Without `y`, every label is "unknown", which comes after the classes."""

@@ -1,7 +1,7 @@
 """Optimisers, as settings. Their schedules are fractions of the run."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 import optax
@@ -11,6 +11,7 @@ from jaxssl.errors import require_range
 from jaxssl.methods.players import Params, Player, Scalar, ramp
 
 
+@runtime_checkable  # The flag parser needs this to see which one a config has.
 class Optimiser(Protocol):
     """What a method asks of an optimiser."""
 

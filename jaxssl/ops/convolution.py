@@ -4,6 +4,7 @@ On the CPU both are built from matrix products. They are faster than `lax.conv` 
 gradient also slows down a hundredfold inside a compiled loop.
 """
 
+import math
 from typing import Literal
 
 import jax.numpy as jnp
@@ -23,7 +24,7 @@ Padding = Literal["SAME", "VALID"]
 _LAYOUT = ("HWNC", "HWIO", "HWNC")
 _SHARED_TAPS = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]], np.float32)
 _FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
-_FEW_POSITIONS = 1024  # Likewise for the transform of a transposed convolution's kernel.
+_FEW_POSITIONS = 1024  # Likewise for the transform of a stride-2 layer's kernel.
 
 
 def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
@@ -50,6 +51,14 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
     if size == 3 and stride == 1 and inputs >= _FEW_CHANNELS and x.dtype == jnp.float32:
         return winograd(x, kernel, pad)
     windows = [_patches(side, size, stride, pad) for side in x.shape[:2]]
+    height, width, n, _ = x.shape
+    halves = (stride, pad, height % 2, width % 2) == (2, (size - 1) // 2, 0, 0)
+    if halves and size in (4, 5) and inputs >= _FEW_CHANNELS and _suits_blocks(x[::2, ::2]):
+        # With each 2x2 block as channels, this is a 3x3 convolution, which Winograd serves.
+        picks = _block_taps(size)[:, ::-1]
+        kernel = jnp.einsum("pta,qub,abco->tupqco", picks, picks, kernel).reshape(3, 3, -1, outputs)
+        blocks = seal(x).reshape(height // 2, 2, width // 2, 2, n, -1).transpose(0, 2, 4, 1, 3, 5)
+        return conv(seal(lax.collapse(blocks, 3)), seal(kernel))
     if inputs < _FEW_CHANNELS:  # Keep the batch as the contiguous axis while copying patches.
         patches = jnp.einsum("ijhwcn->hijcwn", unfold(seal(x.swapaxes(2, 3)), *windows))
         rows, *_, columns, n = patches.shape
@@ -79,11 +88,10 @@ def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
             dimension_numbers=_LAYOUT,
         )
     height, width, n, inputs = x.shape
-    if size > 5 or height * width * n < _FEW_POSITIONS or x.dtype != jnp.float32:
+    if size > 5 or not _suits_blocks(x):
         return _scatter(x, kernel, [_patches(2 * side, size, 2, pad) for side in (height, width)])
     # Each pixel of a 2x2 output block is a 3x3 convolution of the input, which Winograd serves.
-    tap = np.arange(2)[:, None] + pad - 2 * (np.arange(3) - 1)
-    picks = (tap[..., None] == np.arange(size)).astype(np.float32)
+    picks = _block_taps(size)
     kernel = jnp.einsum("pta,qub,abco->tucpqo", picks, picks, kernel).reshape(3, 3, inputs, -1)
     blocks = seal(conv(x, seal(kernel))).reshape(height, width, n, 2, 2, -1)
     return seal(blocks.transpose(0, 3, 1, 4, 2, 5).reshape(2 * height, 2 * width, n, -1))
@@ -92,6 +100,17 @@ def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
 def upsample_and_conv(x: Maps, kernel: Float[Array, "3 3 inputs outputs"]) -> Maps:
     """Repeat each pixel 2x2, then convolve. Taps that meet the same pixel are summed first."""
     return conv_transpose(x, jnp.einsum("ai,bj,ijco->abco", _SHARED_TAPS, _SHARED_TAPS, kernel))
+
+
+def _suits_blocks(small: Maps) -> bool:
+    """Whether a stride-2 layer with this smaller map gains from Winograd."""
+    return math.prod(small.shape[:3]) >= _FEW_POSITIONS and small.dtype == jnp.float32
+
+
+def _block_taps(size: int) -> Float[np.ndarray, "2 3 size"]:
+    """Along an axis: the tap of a transposed kernel from each of 3 inputs to each of 2 outputs."""
+    tap = np.arange(2)[:, None] + (size - 1) // 2 - 2 * (np.arange(3) - 1)
+    return (tap[..., None] == np.arange(size)).astype(np.float32)
 
 
 def _scatter(x: Maps, kernel: Kernel, windows: list[Windows]) -> Maps:

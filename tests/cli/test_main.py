@@ -4,12 +4,15 @@ import platform
 import re
 import subprocess
 import sys
+from operator import attrgetter
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from jaxssl.cli.options import experiment_parser, parse_experiment
+from jaxssl.config.files import shipped
+from jaxssl.config.stored import flag_names, to_json
 from jaxssl.main import main
 from jaxssl.train.model import load_model
 
@@ -139,3 +142,22 @@ def test_a_batch_that_the_method_lacks_is_mentioned(capsys):
         capsys.readouterr().err
         == "fixmatch uses no generated batch, so --batch.generated has no effect.\n"
     )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cifar_fixmatch",
+        "mnist_supervised",
+        "cifar_ctgan",
+        "cifar_sgan",
+        "mnist_cbn_cgan",
+        "facescrub_etgan",
+    ],
+)
+def test_every_stored_field_is_a_flag(name):
+    experiment, flags = shipped(name), []
+    for flag in flag_names(to_json(experiment)):
+        value = attrgetter(flag.replace("-", "_"))(experiment)
+        flags += [f"--{flag}", *map(str, value if isinstance(value, tuple) else [value])]
+    assert parse_experiment(experiment_parser("", ""), ["--config", name, *flags])[1] == experiment
