@@ -3,7 +3,8 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -40,7 +41,7 @@ def stablehlo(predictor: Predictor) -> bytes:
     """A zip archive of model.json, and model.stablehlo for `jax.export.deserialize`."""
     about, (count,) = metadata(predictor), jax.export.symbolic_shape("n")
     x = jax.ShapeDtypeStruct((count, *about["input_shape"]), about["input_dtype"])
-    with ops.plain():
+    with ops.plain(), _without_source_paths():
         function = jax.jit(_classifier(predictor))
         exported = jax.export.export(function, platforms=("cpu", "cuda", "tpu"))(x)
     file = io.BytesIO()
@@ -59,6 +60,18 @@ def onnx(predictor: Predictor) -> bytes:
         model = to_onnx(_classifier(predictor), about["input_shape"], about["input_dtype"])
     model.metadata_props.add(key="jaxssl", value=json.dumps(about))
     return model.SerializeToString()
+
+
+@contextmanager
+def _without_source_paths() -> Iterator[None]:
+    """JAX would record in the export where each operation's code lies on this machine."""
+    name = "jax_traceback_in_locations_limit"
+    before = getattr(jax.config, name)
+    jax.config.update(name, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(name, before)
 
 
 def _classifier(predictor: Predictor) -> Callable[[jax.Array], jax.Array]:

@@ -12,6 +12,7 @@ from jaxssl.data.reading import Reading, read_source
 from jaxssl.fitting import checking
 from jaxssl.fitting.options import Options
 from jaxssl.fitting.recipes import choose_reading
+from jaxssl.serving.predictor import load_predictor
 
 NAMES = ["'=zero", "<img src=x>één", "two, $b$"]  # As a CSV file has them.
 
@@ -133,3 +134,11 @@ def test_small_images_train_from_pixels_and_photos_on_features(shape, recipe, ba
     arrays = {"x_train": np.zeros((2, *shape), np.uint8)}
     reading, _ = choose_reading(arrays, Reading(source=""), Options(recipe=recipe))
     assert (bool(reading.backbone), reading.size) == (backbone, size)
+
+
+def test_a_folder_of_format_1_still_opens():
+    stored = Path(__file__).parent / "format1"
+    expected = json.loads((stored / "expected.json").read_text())
+    found = load_predictor(stored)(np.linspace(0.47, 0.53, 3)[:, None] + np.zeros(128))
+    np.testing.assert_allclose(found.probabilities, expected["probabilities"], atol=1e-4)
+    assert found.unusual.tolist() == expected["unusual"]

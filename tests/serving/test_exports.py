@@ -21,6 +21,7 @@ from jaxssl.train.model import Model
 
 def run_stablehlo(file, x):
     with zipfile.ZipFile(file) as archive:
+        assert b"committee.py" not in archive.read("model.stablehlo")
         model = jax.export.deserialize(bytearray(archive.read("model.stablehlo")))
         return json.loads(archive.read("model.json")), np.asarray(model.call(x))
 

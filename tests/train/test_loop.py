@@ -180,3 +180,10 @@ def test_a_run_of_format_1_still_opens():
     np.testing.assert_allclose(
         model.samples(1).mean(axis=(1, 2, 3, 4)), expected["samples"], atol=1e-4
     )
+
+
+def test_a_run_from_before_a_field_was_added_resumes(tiny, finished, copy):
+    config = json.loads((copy / "config.json").read_text())
+    del config["method"]["pseudo_labels"], config["method"]["weights"]["stability"]
+    (copy / "config.json").write_text(json.dumps(config))
+    assert train(tiny, copy).summary == finished[1].summary
