@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxssl.data.tables import read_labels_file, to_csv
 from jaxssl.fitting.rounds import LABEL_NEXT
-from jaxssl.serving.calibration import directions
+from jaxssl.serving.calibration import directions, least_certain
 from jaxssl.train.folder import ANSWERS, write_whole
 
 _SHORTLIST = 5  # Times as many as are asked for.
@@ -18,8 +18,7 @@ def worth_labelling(
     probabilities: np.ndarray, features: Callable[[np.ndarray], Any], count: int
 ) -> np.ndarray:
     """Rows whose two best classes are close, each as unlike those before it as can be."""
-    second, best = np.sort(probabilities, axis=1)[:, -2:].T
-    shortlist = np.argsort(best - second, kind="stable")[: _SHORTLIST * count]
+    shortlist = least_certain(probabilities)[: _SHORTLIST * count]
     if not len(shortlist):
         return shortlist
     points, picks = directions(features(shortlist)), []

@@ -66,6 +66,7 @@ def fit(
         predictor.calibration.save(run)
         summary |= _write_tables(run, predictor, source) | {
             "recipe": why,
+            "temperature": plan.temperature,
             "chosen": plan.chosen,
             "n_held_out": len(plan.held_out),
             "estimates": plan.estimates,

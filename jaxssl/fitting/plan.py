@@ -12,13 +12,14 @@ from jaxssl.data.splits import Source
 from jaxssl.fitting import checking
 from jaxssl.fitting.options import Options
 from jaxssl.fitting.recipes import Candidates
+from jaxssl.serving import calibration
 from jaxssl.serving.calibration import fit_temperature, tempered
 from jaxssl.train.loop import prepare
 from jaxssl.train.stepping import Stepper
 from jaxssl.types import UNLABELLED
 
 SEMI, ALONE = "semi_supervised", "labels_only"
-_FEWEST_STEPS, _TIMED_SECONDS = 20, 2.0
+_FEWEST_STEPS, _TIMED_SECONDS, _LINE_SECONDS = 20, 2.0, 10
 _TRAINING_SHARE = 0.8  # Of the time that is left. The rest is for saves and predictions.
 Say = Callable[[str], None]
 
@@ -37,6 +38,10 @@ class Plan(NamedTuple):
         """The choice and the estimate, for a person."""
         titles = {SEMI: "semi-supervised", ALONE: "labels only"}
         lines = [f"Model: {titles[self.chosen]}, because {self.reason}."]
+        if len(self.held_out) < calibration.FEWEST_LABELS:
+            lines.append(
+                f"Confidence is not calibrated: that needs {calibration.FEWEST_LABELS} labels."
+            )
         if not self.estimates:
             needed = checking.FEWEST_LABELS
             few = f"{len(self.held_out)} could be held out, and {needed} are needed"
@@ -66,8 +71,11 @@ def make_plan(
         runs = _within(runs, source, share, began + 60 * options.minutes)
     rows = np.concatenate([np.empty(0, int), *folds])
     p = {name: np.empty((0, len(source.classes))) for name in runs}
+    said = began
     for i, fold in enumerate(folds, 1):
-        say(f"Checking on held-out labels, part {i} of {len(folds)}.")
+        if i == 1 or time.monotonic() > said + _LINE_SECONDS:
+            say(f"Checking on held-out labels, part {i} of {len(folds)}.")
+            said = time.monotonic()
         for name, run in runs.items():
             short = replace(run, steps=max(1, round(run.steps * candidates.fold_length)))
             p[name] = np.vstack([p[name], checking.held_out(short, source, fold)])

@@ -127,7 +127,7 @@ def _pixels(source: Source, data: Data) -> Candidates:
         method=method,
         data=replace(data, augment=_warp(shape, 1.0)),
         batch=BatchSizes(labelled=32, unlabelled=64),
-        steps=_length(source, most=4000),
+        steps=_length(source, most=6500),
     )
     return Candidates(semi, _alone(semi, source), folds=3, fold_length=0.3)
 

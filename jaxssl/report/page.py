@@ -19,6 +19,7 @@ from jaxssl.methods.base import generator_kind
 from jaxssl.quality.evaluation import own_source
 from jaxssl.report.confusion import confusion
 from jaxssl.report.figures import curves, png, sample_grid
+from jaxssl.serving.calibration import least_certain
 from jaxssl.serving.predictor import Predictor, load_predictor
 from jaxssl.train import folder as runs
 from jaxssl.train.logs import read_metrics
@@ -104,7 +105,7 @@ def _galleries(
     def cards(rows: np.ndarray) -> list[dict[str, Any]]:
         return [card(row, p[row].argmax(), p[row].max()) for row in rows[:_SHOWN]]
 
-    by_confidence = np.argsort(p.max(axis=1), kind="stable")
+    by_confidence = least_certain(p)
     given = train.y[by_confidence]
     doubted = cards(by_confidence[(given >= 0) & (given != p.argmax(axis=1)[by_confidence])][::-1])
     if plan:  # A model learns its own labels by heart, so ask those that did not see them.

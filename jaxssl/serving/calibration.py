@@ -38,6 +38,12 @@ def fit_temperature(p: Probabilities, labels: np.ndarray) -> float:
     return float(min(np.geomspace(0.1, 30, 120), key=loss))
 
 
+def least_certain(p: Probabilities) -> np.ndarray:
+    """Rows by how close their two best classes are. The ratio still tells where p rounds to 1."""
+    second, best = np.sort(p, axis=1)[:, -2:].T
+    return np.argsort(-second / best, kind="stable")
+
+
 def directions(features: np.ndarray) -> np.ndarray:
     """Rows at length 1."""
     return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), _TINY)
@@ -51,9 +57,9 @@ class Calibration(NamedTuple):
     reach: float  # An example further than this from every centre is unusual.
 
     def distance(self, features: np.ndarray) -> np.ndarray:
-        """To the nearest centre."""
+        """The tangent of the angle to the nearest centre, which grows without bound."""
         cosine = (directions(features) @ self.centres.T).max(axis=1)
-        return np.sqrt(np.maximum(2 - 2 * cosine, 0))
+        return np.tan(np.arccos(cosine.clip(1e-3, 1)))
 
     def save(self, run: Path) -> None:
         """Into a run folder."""
