@@ -46,7 +46,8 @@ class Block(nn.Module):
         weights = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
         y = (weights @ value / weights.sum(axis=-1, keepdims=True)).swapaxes(1, 2)
         x += gain("layer_scale1") * dense("attention.output.dense", y.reshape(x.shape))
-        y = nn.gelu(dense("mlp.fc1", nn.LayerNorm(name="norm2")(x), 4 * width), approximate=False)
+        y = dense("mlp.fc1", nn.LayerNorm(name="norm2")(x), 4 * width)
+        y *= (1 + jax.lax.erf(y / math.sqrt(2))) / 2  # nn.gelu's erfc takes much longer.
         return x + gain("layer_scale2") * dense("mlp.fc2", y), None
 
 

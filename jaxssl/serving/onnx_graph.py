@@ -147,8 +147,6 @@ class _Graph:
                 return node("Reciprocal", node("Sqrt", x[0]))
             case "square":
                 return node("Mul", x[0], x[0])
-            case "erfc":
-                return node("Sub", np.float32(1), node("Erf", x[0]))
             case "is_finite":
                 return node("Less", node("Abs", x[0]), np.float32(np.inf))
             case "select_n":
