@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-class UserError(ValueError):
+class UserError(Exception):
     """Something that the user can fix. The message names the cause and the fix."""
 
 

@@ -1,6 +1,8 @@
 """`jaxssl fit` as a scikit-learn estimator."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +21,15 @@ from jaxssl.methods.base import generator_kind
 from jaxssl.quality.samples import as_data
 from jaxssl.serving.predictor import load_predictor
 from jaxssl.train.folder import SUMMARY, find_run, read_json
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    """scikit-learn's users expect a mistake to be a ValueError."""
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(str(error)) from None
 
 
 class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
@@ -46,6 +57,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
         self.minutes, self.steps, self.layout = minutes, steps, layout
         self.random_state, self.verbose = random_state, verbose
 
+    @_as_value_errors()
     def fit(self, X: Any, y: Any) -> Self:
         """Choose a recipe, check it on held-out labels, and train it."""
         options = Options(
@@ -69,6 +81,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
         return self
 
+    @_as_value_errors()
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
         check_is_fitted(self)
@@ -83,6 +96,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    @_as_value_errors()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share that is right, among the examples that have a label."""
         labels, best = read_labels("y", _labels(y)), self.predict_proba(X).argmax(axis=1)
@@ -94,6 +108,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
         weights *= 1 if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(right, weights=weights))
 
+    @_as_value_errors()
     def sample(self, n_samples: int = 1, y: Any = None, seed: int = 0) -> tuple[Any, Any]:
         """Generated examples and their labels: the classes in turn, or those of `y`."""
         check_is_fitted(self)
@@ -106,6 +121,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
             raise UserError(f"there is no class {y[~known][0]}.\nChoose among {self.classes_}.")
         return as_data(model.generate(model.noise(len(y), seed), self.classes_.searchsorted(y))), y
 
+    @_as_value_errors()
     def save(self, folder: str | Path) -> None:
         """Write a new folder, which `load` and the commands open."""
         check_is_fitted(self)
@@ -127,6 +143,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
         estimator._open(Path(folder))
         return estimator
 
+    @_as_value_errors()
     def _open(self, folder: Path) -> None:
         run, self._predictor = find_run(folder), load_predictor(folder)
         description = self._predictor.model.description

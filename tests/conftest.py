@@ -180,6 +180,6 @@ def small_problem():
         state = jax.jit(method.init, static_argnums=1)(jax.random.key(0), SETUP, reference)
         streams = enumerate(method.streams(SETUP.batch).items())
         batch = {name: examples(s.size, s.views, seed) for seed, (name, s) in streams}
-        return method, state, batch, reference
+        return method, state, jax.device_put(batch), reference
 
     return build

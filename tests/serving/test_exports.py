@@ -12,6 +12,7 @@ import pytest
 from jaxssl import SemiSupervisedClassifier
 from jaxssl.data.images import decode
 from jaxssl.data.tables import list_table
+from jaxssl.errors import UserError
 from jaxssl.methods import METHODS
 from jaxssl.methods.mixture import Mixture
 from jaxssl.serving import exports
@@ -79,7 +80,7 @@ def test_every_method_exports(kind, small_problem, finished, tmp_path):
 def test_other_backbone_weights_are_noticed(on_features, digit_folder, monkeypatch):
     predictor = load_predictor(on_features)
     monkeypatch.setitem(vars(predictor.model.description), "backbone_digest", "other")
-    with pytest.raises(ValueError, match="have changed"):
+    with pytest.raises(UserError, match="have changed"):
         predictor([str(next(digit_folder.glob("*/*.png")))])
 
 
