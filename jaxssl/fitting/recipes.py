@@ -97,7 +97,7 @@ def _length(source: Source, *, most: int) -> int:
 def _image_classifier(shape: tuple[int, ...]) -> Any:
     if min(shape[:2]) < 16:
         return nets.MlpClassifier(hidden=(256, 128))
-    return nets.ConvClassifier(plan="quick", width=0.5 if on_cpu() else 2.0, dropout=0.0)
+    return nets.ConvClassifier(plan="mnist", width=1.0 if on_cpu() else 3.0, dropout=0.0)
 
 
 def _warp(shape: tuple[int, ...], strength: float) -> Augment:
@@ -114,8 +114,8 @@ def _warp(shape: tuple[int, ...], strength: float) -> Augment:
 
 def _pixels(source: Source, data: Data) -> Candidates:
     shape = source.train.x.shape[1:]
-    # Colour changes and blanked squares are left out: they can erase what marks a class.
-    strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.0)
+    # Colour can be the class. A blanked square can hide it too, but only in some views.
+    strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.4)
     method = methods.FixMatch(
         classifier=_image_classifier(shape),
         classifier_optimiser=methods.Adam(rate=3e-3, decay_from=0.4),
@@ -127,7 +127,7 @@ def _pixels(source: Source, data: Data) -> Candidates:
         method=method,
         data=replace(data, augment=_warp(shape, 1.0)),
         batch=BatchSizes(labelled=32, unlabelled=64),
-        steps=_length(source, most=6500),
+        steps=_length(source, most=4000),
     )
     return Candidates(semi, _alone(semi, source), folds=3, fold_length=0.3)
 
