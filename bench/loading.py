@@ -35,7 +35,9 @@ def write_files(folder: Path, start: int, stop: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.loading", description=__doc__)
     parser.add_argument("counts", nargs="*", type=int, default=[20_000, 200_000])
-    counts = sorted(parser.parse_args().counts)
+    parser.add_argument("--no-training", action="store_true")
+    options = parser.parse_args()
+    counts = sorted(options.counts)
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "data")
         for start, count in zip([0, *counts], counts, strict=False):
@@ -46,6 +48,8 @@ def main() -> None:
                 for _ in range(2)
             )
             print(f"{count} files: {first:.1f} s, then {again:.1f} s from the cache", flush=True)
+        if options.no_training:
+            return
         command = [sys.executable, "-m", "jaxssl.main", *_TRAIN.split(), f"--data.source={data}"]
         began = time.perf_counter()
         training = subprocess.Popen([*command, f"--workdir={scratch}/run"], env=environment)
