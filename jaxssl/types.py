@@ -35,6 +35,7 @@ class Setup:
     num_examples: int  # In the training set, for tables with a row per example.
     batch: BatchSizes
     dtype: str = "float32"  # Of activations. Weights, statistics and losses stay float32.
+    unseen: tuple[int, ...] = ()  # In zero-shot data, the classes that have no examples.
 
 
 # Picks a batch inside the step: (key, state, every example's label, size) -> (rows, labels).
@@ -59,6 +60,7 @@ class Examples(NamedTuple):
     views: Float[Array, "views n ..."]  # Augmented.
     y: Int[Array, " n"]  # UNLABELLED wherever the label draw hid the label.
     row: Int[Array, " n"]  # Position in the training set, for per-example tables.
+    embeddings: Float[Array, "classes size"] | None = None  # In a reference of zero-shot data.
 
 
 class Embedded(NamedTuple):

@@ -53,4 +53,5 @@ class Experiment:
             num_examples=description.num_examples,
             batch=self.batch,
             dtype=ops.activation_dtype(self.precision),
+            unseen=description.unseen,
         )

@@ -1,10 +1,12 @@
 """From arrays as users save them to the one form that training takes."""
 
 import hashlib
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 
+from jaxssl.data.attributes import Attributes
 from jaxssl.data.splits import Label, Source, Split, classes_of, indices
 from jaxssl.errors import UserError
 from jaxssl.types import UNLABELLED
@@ -16,7 +18,9 @@ _PIXEL_RANGES = (0, 1), (-1, 1), (0, 255)
 _CHANNEL_COUNTS = 1, 3, 4
 
 
-def from_arrays(arrays: dict[str, np.ndarray], layout: Layout = "auto") -> Source:
+def from_arrays(
+    arrays: dict[str, np.ndarray], layout: Layout = "auto", attributes: Attributes | None = None
+) -> Source:
     """Check and convert `x_train`, `y_train` and, if there, `x_test` and `y_test`."""
     names = ["train", "test"] if arrays.keys() & {"x_test", "y_test"} else ["train"]
     if "x_test" in arrays:  # Test images may come without labels.
@@ -32,7 +36,8 @@ def from_arrays(arrays: dict[str, np.ndarray], layout: Layout = "auto") -> Sourc
         shapes = " but ".join(f"x_{name} {x.shape[1:]}" for name, x in inputs.items())
         raise UserError(f"the examples differ in shape: {shapes}.\nSave both in one shape.")
     labels = {name: read_labels(f"y_{name}", arrays[f"y_{name}"]) for name in names}
-    classes = classes_of(labels["train"], labels.get("test", []))
+    described = attributes.classes(chain(*labels.values())) if attributes else ()
+    classes = classes_of(labels["train"], labels.get("test", []), described)
     pixel_range = pixel_range_of("x_train", inputs["train"]) if inputs["train"].ndim == 4 else None
     splits, contents = {}, hashlib.sha256()
     for name, x in inputs.items():

@@ -9,9 +9,11 @@ import numpy as np
 from jaxssl.data.augment import Augment
 from jaxssl.data.reading import Reading, read_source
 from jaxssl.data.sources import location
-from jaxssl.data.splits import Label, Source, Split
+from jaxssl.data.splits import Label, Source, Split, ZeroShot
 from jaxssl.errors import UserError, require_range
 from jaxssl.types import UNLABELLED
+
+FEWEST_SEEN = 3  # For zero-shot validation: two classes to train on, and one to hold out.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,16 +23,21 @@ class Data(Reading):
     labels_per_class: int | Literal["all"] = "all"
     """How many labels of each class the seed draws. The rest are hidden."""
     validation: float = 0.0
-    """The fraction of each class that is held out of training and scored at every save."""
+    """The fraction of each class that is held out of training and scored at every save.
+    Zero-shot data also holds out its validation classes whole, and then has no test set."""
     feed: Literal["auto", "resident", "stream"] = "auto"
     """Keep the data on the device, or stream it through tf.data."""
     standardise: bool = False
     """Whether the method gets each column of features at mean 0 and deviation 1."""
+    min_max: bool = False
+    """Whether it gets each column from 0 to 1 instead."""
     augment: Augment = Augment()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, "validation", low=0, high=1)
+        if self.standardise and self.min_max:
+            raise UserError("standardise and min-max are two scalings.\nTurn one of them off.")
         if self.labels_per_class != "all":
             require_range(self, "labels_per_class", low=1)
 
@@ -49,6 +56,9 @@ class Description:
     backbone: str | None = None  # Whose features of images the examples are.
     backbone_digest: str | None = None
     scaling: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # Centres and units.
+    unseen: tuple[int, ...] = ()  # In zero-shot data, the classes that training never met.
+    embedding_size: int = 0
+    attributes: str | None = None  # Where their table was.
 
     def scaled(self, x: Any) -> Any:
         """Examples as the method gets them."""
@@ -74,6 +84,7 @@ class Dataset:
     test: Split | None
     description: Description
     notes: tuple[str, ...] = ()
+    embeddings: np.ndarray | None = None  # Of the classes of zero-shot data.
 
     @property
     def num_labelled(self) -> int:
@@ -85,11 +96,16 @@ def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset
     """Read the source, unless it is given, and draw its labels."""
     source = source or read_source(data)
     shown, held_out = draw_labels(source, data, seed)
+    zero_shot, test = source.zero_shot, source.test and _scorable(source.test)
+    unseen = zero_shot.unseen if zero_shot else ()
+    if zero_shot and data.validation:  # They play the part of the unseen classes.
+        unseen, test = validation_classes(zero_shot, seed), None
+        held_out = held_out | np.isin(source.train.y, unseen)
     train = replace(source.train, y=np.where(shown, source.train.y, UNLABELLED).astype(np.int32))
     return Dataset(
         train=train.take(~held_out) if held_out.any() else train,
         validation=source.train.take(held_out) if held_out.any() else None,
-        test=source.test and _scorable(source.test),
+        test=test,
         description=Description(
             shape=train.x.shape[1:],
             classes=source.classes,
@@ -100,10 +116,29 @@ def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset
             resized=source.resized,
             backbone=data.backbone_location,
             backbone_digest=source.backbone_digest,
-            scaling=_scaling(train.take(~held_out)) if data.standardise else None,
+            scaling=_scaling(train, ~held_out, data),
+            unseen=unseen,
+            embedding_size=zero_shot.embeddings.shape[1] if zero_shot else 0,
+            attributes=data.attributes and location(data.attributes),
         ),
         notes=source.notes,
+        embeddings=zero_shot.embeddings if zero_shot else None,
     )
+
+
+def validation_classes(zero_shot: ZeroShot, seed: int) -> tuple[int, ...]:
+    """A benchmark's own. Else as many seen classes as there are unseen, up to a quarter of them."""
+    seen = np.setdiff1d(np.arange(len(zero_shot.embeddings)), zero_shot.unseen)
+    if fault := zero_shot.validation_fault:
+        raise UserError(f"validation needs its own classes, but {fault}.\nTrain without it.")
+    if len(seen) < FEWEST_SEEN:
+        raise UserError(
+            f"validation needs {FEWEST_SEEN} classes with examples, but there are {len(seen)}.\n"
+            "Train without it."
+        )
+    count = max(1, min(len(zero_shot.unseen), len(seen) // 4))
+    drawn = np.random.default_rng(seed).permutation(seen)[:count]
+    return zero_shot.validation or tuple(sorted(drawn.tolist()))
 
 
 def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +158,7 @@ def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.n
         held_out[rows[kept:]] = True
         usable.append(rows[:kept])
     wanted = None if data.labels_per_class == "all" else data.labels_per_class
-    rarest = int(np.argmin([len(rows) for rows in usable]))
+    rarest = int(np.argmin([len(rows) or np.inf for rows in usable]))
     if wanted and wanted > (most := len(usable[rarest])):
         outside = " outside the validation split" if data.validation else ""
         raise UserError(
@@ -135,15 +170,22 @@ def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.n
     return shown, held_out
 
 
-def _scaling(train: Split) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    if len(train.x.shape) != 2:
+def _scaling(
+    train: Split, rows: np.ndarray, data: Data
+) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    if data.standardise and len(train.x.shape) != 2:
         raise UserError(
             "only rows of features can be standardised.\nPass --data.standardise False."
         )
-    x = train.x[:]
-    centres, deviations = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
+    if not (data.standardise or data.min_max) or len(train.x.shape) != 2:
+        return None  # Pixels run from 0 to 1 as they are.
+    x = train.take(rows).x[:]
+    if data.min_max:
+        centres, spreads = x.min(axis=0), np.ptp(x, axis=0)
+    else:
+        centres, spreads = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
     # A column that is constant up to rounding would become pure noise.
-    units = np.where(deviations > 1e-6 * np.abs(centres), deviations, 1)
+    units = np.where(spreads > 1e-6 * np.abs(centres), spreads, 1)
     return tuple(centres.tolist()), tuple(units.tolist())
 
 
@@ -157,4 +199,6 @@ def fingerprint(source: Source) -> str:
     digest = hashlib.sha256(source.contents.encode())
     for split in filter(None, (source.train, source.test)):
         digest.update(split.y.data)
+    if source.zero_shot:
+        digest.update(source.zero_shot.embeddings.data)
     return digest.hexdigest()[:16]

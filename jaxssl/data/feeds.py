@@ -79,11 +79,12 @@ class Reference(NamedTuple):
     x: ArrayLike
     y: ArrayLike
     row: ArrayLike
+    embeddings: Any = None
 
     def examples(self) -> Examples:
         """Scaled, with one view that is not augmented."""
         x = to_float(self.x)
-        return Examples(x, x[None], jnp.asarray(self.y), jnp.asarray(self.row))
+        return Examples(x, x[None], jnp.asarray(self.y), jnp.asarray(self.row), self.embeddings)
 
 
 class Shuffle:
@@ -128,11 +129,11 @@ class Feed:
         if self.kind == "stream":
             import_tensorflow()
 
-    def reference(self, size: int) -> Reference:
-        """A fixed random sample of the training set."""
-        everything = self._pools["all"]
-        rows = Shuffle(everything, self._seed, "reference").rows(0, min(size, len(everything)))
-        return Reference(self._train.x[rows], self._train.y[rows], rows)
+    def reference(self, size: int, embeddings: np.ndarray | None = None) -> Reference:
+        """A fixed random sample of the training set; with embeddings, of its labelled part."""
+        pool = self._pools["all" if embeddings is None else "labelled"]
+        rows = Shuffle(pool, self._seed, "reference").rows(0, min(size, len(pool)))
+        return Reference(self._train.x[rows], self._train.y[rows], rows, embeddings)
 
     def blocks(self, start: int) -> Iterator[Block]:
         """The block that holds step `start`, and all after it."""

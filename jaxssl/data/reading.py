@@ -10,10 +10,12 @@ import numpy as np
 
 from jaxssl.data import pictures
 from jaxssl.data.arrays import Layout, from_arrays
+from jaxssl.data.attributes import Attributes, read_attributes
 from jaxssl.data.benchmarks import Arrays
-from jaxssl.data.listing import Entry, Listing, first_few
+from jaxssl.data.listing import Listing, first_few
 from jaxssl.data.sources import open_source
-from jaxssl.data.splits import Label, Source, Split, classes_of, indices
+from jaxssl.data.splits import Label, Source, Split, ZeroShot, classes_of, indices
+from jaxssl.data.xlsa import Benchmark
 from jaxssl.errors import UserError, about, require_range
 
 LARGEST_SIDE = 256  # Of images that train from pixels.
@@ -24,7 +26,7 @@ class Reading:
     """A source, and how to read it."""
 
     source: str
-    """A folder of images, a CSV table, an .npz file, tfds:NAME, digits or moons."""
+    """A folder of images or benchmark files, a CSV, an .npz, tfds:NAME, digits or moons."""
     layout: Layout = "auto"
     """Where the channels of an .npz file's images are, if its shape leaves that open."""
     encoding: str | None = None
@@ -35,6 +37,8 @@ class Reading:
     """Train on this network's features of the images: a Hugging Face name, or a folder."""
     largest_classes: int | None = None
     """Keep only this many classes, those with the most labelled examples."""
+    attributes: str | None = None
+    """For zero-shot learning: a CSV table with a row for each class, seen or not."""
 
     def __post_init__(self) -> None:
         if self.largest_classes is not None:
@@ -54,11 +58,16 @@ class Reading:
 def read_source(reading: Reading, opened: Arrays | Listing | None = None) -> Source:
     """Check the labels, then decode or extract whatever the cache lacks."""
     opened = open_source(reading.source, reading.encoding) if opened is None else opened
+    attributes = _attributes(reading, opened)
     with about(reading.source):
         if isinstance(opened, Listing):
-            return _from_files(reading, opened)
-        source = _with_largest_classes(from_arrays(opened, reading.layout), reading.largest_classes)
-        return _from_images(reading, source) if reading.size or reading.backbone else _sized(source)
+            source = _from_files(reading, opened, attributes)
+        else:
+            source = from_arrays(opened, reading.layout, attributes)
+            source = _with_largest_classes(source, reading.largest_classes)
+            source = _from_images(reading, source) if reading.size or reading.backbone else source
+            source = source if source.resized else _sized(source)
+        return _described(source, attributes) if attributes else source
 
 
 def skipped_note(skipped: dict[str, str]) -> str:
@@ -74,6 +83,34 @@ def require_pictures(shape: tuple[int, ...]) -> None:
             f"only grey and colour images can be resized or given to a backbone, but each example "
             f"has shape {shape}.\nTrain on them as they are."
         )
+
+
+def _attributes(reading: Reading, opened: Arrays | Listing) -> Attributes | None:
+    found = opened.attributes if isinstance(opened, Benchmark) else None
+    if reading.attributes:
+        table = read_attributes(Path(reading.attributes).expanduser(), reading.encoding)
+        found = found._replace(embeddings=table.embeddings, notes=table.notes) if found else table
+    if found and reading.largest_classes:
+        raise UserError("zero-shot data keeps all its classes.\nLeave out --data.largest-classes.")
+    labels = None if isinstance(opened, Listing) else opened.get("y_train")
+    numbers = labels is not None and labels.dtype.kind not in "SU"
+    return found.numbered() if found and numbers else found
+
+
+def _described(source: Source, attributes: Attributes) -> Source:
+    unseen = np.setdiff1d(np.arange(len(source.classes)), source.train.y)
+    if not len(unseen):
+        raise UserError(
+            "every class in the attributes has training examples, so none is unseen.\n"
+            "Add a row for each class to recognise without any, or leave the attributes out."
+        )
+    zero_shot = ZeroShot(
+        embeddings=np.stack([attributes.embeddings[name] for name in source.classes]),
+        unseen=tuple(unseen.tolist()),
+        validation=tuple(sorted(indices(attributes.validation, source.classes).tolist())),
+        validation_fault=attributes.validation_fault,
+    )
+    return replace(source, zero_shot=zero_shot, notes=source.notes + attributes.notes)
 
 
 def _require_size(size: Sequence[int]) -> None:
@@ -129,26 +166,28 @@ def _from_images(reading: Reading, source: Source) -> Source:
     return replace(source, train=train, test=next(iter(test), None), **_conversion(reading))
 
 
-def _from_files(reading: Reading, listing: Listing) -> Source:
+def _from_files(reading: Reading, listing: Listing, attributes: Attributes | None) -> Source:
     entries = listing.entries
     kept, notes = _largest([e.label for e in entries if not e.test], reading.largest_classes)
     entries = [entry for entry in entries if entry.label in kept] if notes else entries
-    listed = _classes(entries)  # Before the slow part.
+    trained, tested = ([e.label for e in entries if e.test == test] for test in (False, True))
+    described = attributes.classes(trained + tested) if attributes else ()
+    listed = classes_of(trained, tested, described)  # Before the slow part.
     x, problems, contents = _converted(reading, [entry.path for entry in entries])
     skipped = {entries[i].path: reason for i, reason in problems.items()}
     if not len(x):
         raise UserError(f"no image can be read. {skipped_note(skipped)}")
     notes += [skipped_note(skipped)] if skipped else []
     entries = [entry for i, entry in enumerate(entries) if i not in problems]
-    if lost := set(listed) - {entry.label for entry in entries if not entry.test}:
+    if lost := set(trained) - {None, *(entry.label for entry in entries if not entry.test)}:
         names = first_few(sorted(map(repr, lost)))
         raise UserError(f"no image of class {names} can be read. {skipped_note(skipped)}")
-    paths, labels, tested = zip(*entries, strict=True)
+    paths, labels, is_test = zip(*entries, strict=True)
     if pictures.nearly_black(paths):
         notes.append(
             "Warning: the images are nearly black. 16-bit files must use their full range."
         )
-    whole, test = Split(x, indices(labels, listed), np.array(paths, object)), np.array(tested)
+    whole, test = Split(x, indices(labels, listed), np.array(paths, object)), np.array(is_test)
 
     def part(rows: np.ndarray) -> Split:
         return replace(whole.take(rows), x=x.select(rows).loaded())
@@ -163,10 +202,6 @@ def _from_files(reading: Reading, listing: Listing) -> Source:
         notes=(*listing.notes, *notes),
         **_conversion(reading),
     )
-
-
-def _classes(entries: list[Entry]) -> tuple[Label, ...]:
-    return classes_of(*([e.label for e in entries if e.test == test] for test in (False, True)))
 
 
 def _converted(reading: Reading, images: list[Any]) -> pictures.Converted:

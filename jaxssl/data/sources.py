@@ -12,6 +12,7 @@ from jaxssl.data.images import EXTENSIONS
 from jaxssl.data.listing import Entry, Listing
 from jaxssl.data.tables import SUFFIXES, list_table
 from jaxssl.data.tfds import read_tfds
+from jaxssl.data.xlsa import read_xlsa
 from jaxssl.errors import UserError
 
 _KEYS = "x_train", "y_train", "x_test", "y_test"
@@ -35,7 +36,7 @@ def open_source(
     path = Path(location(spec))
     if not path.exists():
         raise UserError(f"{path} does not exist.\n{_ADVICE}")
-    if arrays := read_benchmark(path):
+    if arrays := read_xlsa(path) or read_benchmark(path):
         return arrays
     if path.is_dir():
         return list_folder(path)

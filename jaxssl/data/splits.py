@@ -28,6 +28,16 @@ class Split:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ZeroShot:
+    """What makes a source one of zero-shot learning. Classes are indices."""
+
+    embeddings: np.ndarray  # A float32 row for each class.
+    unseen: tuple[int, ...]  # Those without training examples.
+    validation: tuple[int, ...] = ()  # Those that a benchmark sets aside for tuning.
+    validation_fault: str | None = None  # Why a benchmark's files give none.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Source:
     """A data set with every label that it came with."""
 
@@ -40,16 +50,23 @@ class Source:
     backbone_digest: str | None = None  # If the rows are a backbone's features of images.
     skipped: dict[str, str] = field(default_factory=dict)  # Unreadable files, and why.
     notes: tuple[str, ...] = ()  # What the user should hear about the reading.
+    zero_shot: ZeroShot | None = None
 
 
-def classes_of(train: Iterable[Label | None], test: Iterable[Label | None]) -> tuple[Label, ...]:
-    """The sorted classes of some labels, if training can use them. None is unlabelled."""
+def classes_of(
+    train: Iterable[Label | None], test: Iterable[Label | None], described: Iterable[Label] = ()
+) -> tuple[Label, ...]:
+    """The sorted classes of some labels, if training can use them. None is unlabelled.
+
+    Those that are `described` by attributes need no examples.
+    """
     classes = sorted({label for label in train if label is not None})
     if len(classes) < 2:
         raise UserError(
             f"the training labels have the classes {classes}, but two or more are needed.\n"
             "Label examples of each class. A label of -1 means unlabelled."
         )
+    classes = sorted({*classes, *described})
     if len(classes) > MOST_CLASSES:
         raise UserError(
             f"there are {len(classes)} classes, but the limit is {MOST_CLASSES}.\n"

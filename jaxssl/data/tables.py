@@ -61,7 +61,7 @@ def read_table(
     path: Path, needed: Sequence[str], optional: Sequence[str] = (), encoding: str | None = None
 ) -> tuple[list[Line], list[str]]:
     """The rows below the first line that names the `needed` columns, and notes."""
-    text, notes = _text(path, encoding)
+    text, notes = read_text(path, encoding)
     nearest: list[str] = []
     for delimiter in ",;\t":
         reader = csv.reader(
@@ -69,7 +69,7 @@ def read_table(
         )
         try:
             for header in reader:
-                names = [cell.strip().casefold().replace(" ", "_") for cell in header]
+                names = [column_name(cell) for cell in header]
                 places = {
                     key: [i for i, name in enumerate(names) if name in COLUMNS[key]]
                     for key in (*needed, *optional)
@@ -149,12 +149,21 @@ def _line(path: Path, number: int, row: list[str], columns: dict[str, int], widt
             f"{path}, line {number}: the label holds a line break or a control character.\n"
             "Remove it, or close the label's quotes."
         )
-    return Line(
-        number, {k: c.removeprefix("'") if _FORMULA.match(c) else c for k, c in cells.items()}
-    )
+    return Line(number, {key: unescaped(cell) for key, cell in cells.items()})
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+def column_name(cell: str) -> str:
+    """A header's cell, in the form that is compared."""
+    return cell.strip().casefold().replace(" ", "_")
+
+
+def unescaped(cell: str) -> str:
+    """Without the apostrophe that `to_csv` may have added."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """A table's text, and a note if it is not UTF-8."""
     from charset_normalizer import from_bytes
 
     try:

@@ -11,9 +11,11 @@ from jaxssl.methods.improved_gan import ImprovedGAN, ImprovedWeights
 from jaxssl.methods.mixture import Mixture
 from jaxssl.methods.optimisers import Adam, Sgd
 from jaxssl.methods.pseudo_labelling import PseudoLabels
+from jaxssl.methods.softmax import Softmax
 from jaxssl.methods.supervised import Supervised
+from jaxssl.methods.wgran import Wgran, WgranWeights
 
-METHODS = CbnCgan, CoTrainingGAN, EnhancedTGAN, FixMatch, ImprovedGAN, Mixture, Supervised
+METHODS = CbnCgan, CoTrainingGAN, EnhancedTGAN, FixMatch, ImprovedGAN, Mixture, Supervised, Wgran
 
 __all__ = [  # What config.json may name.
     "Adam",
@@ -30,7 +32,10 @@ __all__ = [  # What config.json may name.
     "Mixture",
     "PseudoLabels",
     "Sgd",
+    "Softmax",
     "StrongAugment",
     "Supervised",
     "Weights",
+    "Wgran",
+    "WgranWeights",
 ]

@@ -8,6 +8,7 @@ from jaxssl.nets.class_discriminators import NoisyClassifier, StridedClassifier
 from jaxssl.nets.classifiers import ConvClassifier, MlpClassifier, WideResNet
 from jaxssl.nets.conditional import CbnDiscriminator, CbnGenerator
 from jaxssl.nets.discriminators import ConvDiscriminator, MlpDiscriminator
+from jaxssl.nets.features import FeatureCritic, FeatureGenerator, Reconstructor
 from jaxssl.nets.generators import ConvGenerator, MlpGenerator, UpsamplingGenerator
 
 __all__ = [  # What config.json may name.
@@ -16,10 +17,13 @@ __all__ = [  # What config.json may name.
     "ConvClassifier",
     "ConvDiscriminator",
     "ConvGenerator",
+    "FeatureCritic",
+    "FeatureGenerator",
     "MlpClassifier",
     "MlpDiscriminator",
     "MlpGenerator",
     "NoisyClassifier",
+    "Reconstructor",
     "StridedClassifier",
     "UpsamplingGenerator",
     "WideResNet",

@@ -18,6 +18,11 @@ def plain() -> AbstractContextManager[None]:
     return _plain(True)
 
 
+def is_plain() -> bool:
+    """Whether this is traced under `plain`."""
+    return _plain.value
+
+
 def on_cpu() -> bool:
     """Whether JAX computes on the host."""
     return jax.default_backend() == "cpu"
@@ -25,7 +30,7 @@ def on_cpu() -> bool:
 
 def use_cpu_ops() -> bool:
     """Whether to trace the ops tuned for XLA's CPU back end."""
-    return on_cpu() and not _plain.value
+    return on_cpu() and not is_plain()
 
 
 def activation_dtype(precision: str) -> str:

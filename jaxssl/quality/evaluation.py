@@ -14,7 +14,6 @@ from jaxssl.data.reading import Reading, read_source, skipped_note
 from jaxssl.data.sources import open_source
 from jaxssl.data.splits import Source, Split
 from jaxssl.data.tables import read_labels_file
-from jaxssl.data.tasks import score
 from jaxssl.errors import UserError, about
 from jaxssl.quality.judge import judge_of
 from jaxssl.quality.samples import Jury
@@ -29,7 +28,8 @@ def own_source(run: Path, data: Data, stored: Description, moved_to: str | None 
         opened = open_source(stored.location, data.encoding)
         if isinstance(opened, Listing):
             opened = with_labels(opened, read_labels_file(run / ANSWERS))
-        reading = replace(data, source=stored.location, backbone=stored.backbone)
+        places = {"backbone": stored.backbone, "attributes": stored.attributes}
+        reading = replace(data, source=stored.location, **places)
         if fingerprint(source := read_source(reading, opened)) == stored.fingerprint:
             return source
         raise UserError(f"{stored.location} has changed since the run.\nGive `eval` its DATA.")
@@ -58,8 +58,7 @@ def split_scores(model: Model, split: Split | None) -> dict[str, Any]:
     split = split and split.take(split.y >= 0)
     if not split or not len(split.y):
         return {"n_test": 0, "test_error": None}
-    scores = score(model.probabilities, split)
-    return {"n_test": len(split.y)} | {f"test_{name}": value for name, value in scores.items()}
+    return {"n_test": len(split.y)} | model.scores(split)
 
 
 def sample_scores(run: Path, source: Source, own_types: Iterable[type] = ()) -> dict[str, Any]:

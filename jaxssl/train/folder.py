@@ -33,6 +33,8 @@ _MAY_CHANGE = {
     "data.layout",
     "data.encoding",
     "data.backbone",
+    "data.attributes",
+    "dataset.attributes",
     "dataset.backbone",
     "dataset.location",
     "dataset.pixel-range",

@@ -13,7 +13,6 @@ from jaxssl.config.experiment import Experiment
 from jaxssl.data.dataset import Dataset, load_dataset
 from jaxssl.data.feeds import Feed
 from jaxssl.data.splits import Source
-from jaxssl.data.tasks import score
 from jaxssl.errors import Stopped, UserError
 from jaxssl.methods.players import count_parameters
 from jaxssl.train.checkpoints import Checkpoints, Clock
@@ -42,7 +41,8 @@ def prepare(experiment: Experiment, source: Source | None = None) -> tuple[Datas
     setup = experiment.setup(dataset.description)
     examples = replace(dataset.train, x=dataset.description.scaled(dataset.train.x))
     feed = Feed(examples, method.streams(setup.batch), experiment.seed, experiment.data.feed)
-    return dataset, feed, Program(experiment, setup, feed.reference(method.reference_size()))
+    reference = feed.reference(method.reference_size(), dataset.embeddings)
+    return dataset, feed, Program(experiment, setup, reference)
 
 
 def train(
@@ -153,8 +153,7 @@ class _Run:
 
     def scores(self, stepper: Stepper, name: str) -> Row:
         split = getattr(self.dataset, name)
-        scores = score(self.model(stepper.state).probabilities, split) if split else {}
-        return {f"{name}_{measure}": value for measure, value in scores.items()}
+        return self.model(stepper.state).scores(split, on=name) if split else {}
 
     def clock(self, stepper: Stepper) -> Clock:
         return Clock(

@@ -13,7 +13,8 @@ from jaxssl.config.experiment import Experiment
 from jaxssl.config.stored import from_json
 from jaxssl.data.dataset import Description
 from jaxssl.data.feeds import Reference, to_float
-from jaxssl.data.splits import Rows
+from jaxssl.data.splits import Rows, Split
+from jaxssl.data.tasks import score
 from jaxssl.errors import UserError
 from jaxssl.methods.base import Embedding, Generative, Method, State, generator_kind
 from jaxssl.methods.generation import latent
@@ -38,6 +39,10 @@ class Model:
     def probabilities(self, x: Rows, batch_size: int | None = None) -> np.ndarray:
         """For uint8 images or float32 features; a column for each of `description.classes`."""
         return self._in_batches("predict", self._checked(x), size=batch_size)
+
+    def scores(self, split: Split, *, on: str = "test") -> dict[str, float]:
+        """Those of the data's task, on labelled examples."""
+        return score(self.probabilities(split.x), split.y, self.description.unseen, on=on)
 
     def embed(self, x: Rows) -> Embedded:
         """The probabilities, and the classifier's last hidden layer."""
@@ -119,7 +124,9 @@ def load_model(
     def init() -> State:
         x, y = jnp.zeros((2, *description.shape)), jnp.zeros(2, jnp.int32)
         setup = experiment.setup(description)
-        return experiment.method.init(jax.random.key(0), setup, Reference(x, y, y).examples())
+        size = description.embedding_size
+        reference = Reference(x, y, y, jnp.zeros((setup.num_classes, size)) if size else None)
+        return experiment.method.init(jax.random.key(0), setup, reference.examples())
 
     state, _ = checkpoints.restore(step or checkpoints.steps()[-1], jax.eval_shape(init))
     return Model(experiment.method, state, description)
