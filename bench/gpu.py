@@ -30,7 +30,7 @@ def check(options: argparse.Namespace) -> None:
     from jaxssl import ops
     from jaxssl.config.files import find_config, load_config
     from jaxssl.data.feeds import take_batch
-    from jaxssl.train.loop import prepare
+    from jaxssl.train.run import prepare
     from jaxssl.types import BatchSizes
 
     for name in ["digits_etgan"] if options.small else ["cifar_etgan", *methods.CONFIGS]:

@@ -19,6 +19,7 @@ import numpy as np
 from jaxssl.cli.failures import reported
 from jaxssl.cli.options import experiment_parser, parse_experiment
 from jaxssl.cli.process import restart_with_tuned_allocator
+from jaxssl.data.tables import to_csv
 from jaxssl.errors import UserError
 
 # (bfloat16, compiled) for each PyTorch variant.
@@ -34,6 +35,13 @@ _STAND_INS = {
     "tfds:svhn_cropped": ((73_257, 32, 32, 3), 10),
     "facescrub": ((12_000, 64, 64, 3), 100),
 }
+# Training rows, seen and unseen classes, and the length of an embedding.
+_ZERO_SHOT = {
+    "FLO": (5631, 82, 20, 1024),
+    "AWA1": (19_832, 40, 10, 85),
+    "CUB": (7057, 150, 50, 312),
+    "SUN": (10_320, 645, 72, 102),
+}
 _ENDLESS = 10**9
 
 Advance = Callable[[], int]  # Runs some steps, waits for them, and says how many.
@@ -47,6 +55,15 @@ def stand_in(experiment: Any, folder: Path) -> Any:
         x = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
         np.savez(folder / "data.npz", x_train=x, y_train=np.arange(len(x)) % classes)
         data = replace(data, source=str(folder / "data.npz"))
+    if data.source in _ZERO_SHOT:
+        (rows, seen, unseen, size), rng = _ZERO_SHOT[data.source], np.random.default_rng(0)
+        x, embeddings = rng.random((rows, 2048), np.float32), rng.normal(size=(seen + unseen, size))
+        np.savez(folder / "data.npz", x_train=x, y_train=np.arange(rows) % seen)
+        table = to_csv(["class", *range(size)], ((k, *row) for k, row in enumerate(embeddings)))
+        (folder / "classes.csv").write_bytes(table)
+        data = replace(
+            data, source=str(folder / "data.npz"), attributes=str(folder / "classes.csv")
+        )
     return replace(experiment, method=phases[max(phases)], data=data, steps=_ENDLESS)
 
 
@@ -54,7 +71,7 @@ def start_jax(experiment: Any) -> tuple[Advance, float, str]:
     """The same objects that the training command steps through."""
     import jax
 
-    from jaxssl.train.loop import prepare
+    from jaxssl.train.run import prepare
     from jaxssl.train.stepping import Stepper
 
     _, feed, program = prepare(experiment)
@@ -74,23 +91,27 @@ def start_pytorch(experiment: Any, variant: str) -> tuple[Advance, float, str]:
     """The twin, from the same initial state. Its first step counts as compilation."""
     import torch
 
-    from bench.pytorch.data import Batches
-    from bench.pytorch.etgan import Game
+    from bench.pytorch import data, etgan, wgran
     from jaxssl.ops.backend import on_cpu
-    from jaxssl.train.loop import prepare
+    from jaxssl.train.run import prepare
 
-    if experiment.method.name() != "etgan":
-        raise UserError(f"{experiment.method.name()} has no PyTorch twin.\nTime an etgan config.")
+    method = experiment.method
+    twin = {"etgan": etgan, "clswgan": wgran, "wgran": wgran}.get(method.name())
+    if not twin:
+        raise UserError(f"{method.name()} has no PyTorch twin.\nTime an etgan or zero-shot config.")
     device, (bfloat16, compiled) = "cpu" if on_cpu() else "cuda", PYTORCH[variant]
     torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)  # As XLA does.
     torch.set_float32_matmul_precision("highest" if on_cpu() else "high")
     torch._dynamo.config.recompile_limit = 32  # One graph for each batch size and gradient mode.
     dataset, _, program = prepare(experiment)
-    method = experiment.method
-    game = Game(method, program.init(), device, bfloat16=bfloat16, compiled=compiled)
-    augment, views = experiment.data.augment, method.num_classifiers
-    batches = Batches(dataset.train, experiment.batch, augment, views, device)
+    game = twin.Game(method, program.init(), device, bfloat16=bfloat16, compiled=compiled)
+    if twin is etgan:
+        augment, views = experiment.data.augment, method.num_classifiers
+        batches = data.Batches(dataset.train, experiment.batch, augment, views, device)
+    else:
+        scaled = replace(dataset.train, x=dataset.description.scaled(dataset.train.x))
+        batches = wgran.Batches(scaled, experiment.batch, method.critic_updates, device)
     count = 1 if on_cpu() else 20  # A GPU is left to run ahead of the host.
 
     def advance() -> int:

@@ -22,7 +22,7 @@ from jaxssl.cli.options import experiment_parser, parse_experiment
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.feeds import take_batch
 from jaxssl.ops.backend import on_cpu
-from jaxssl.train.loop import prepare
+from jaxssl.train.run import prepare
 
 
 def step_gflop(experiment: Experiment) -> float:

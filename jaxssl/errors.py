@@ -18,6 +18,10 @@ class Stopped(UserError):
         self.signal = signal
 
 
+class HostLost(UserError):
+    """Another host of the run has died, so this process cannot shut down in the usual way."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Report a failed write with its path."""

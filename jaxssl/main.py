@@ -5,17 +5,18 @@ import sys
 from collections.abc import Sequence
 
 from jaxssl import __version__
-from jaxssl.cli import evaluate, export, features, fit, predict, report, sample, train
+from jaxssl.cli import evaluate, export, features, fit, predict, report, sample, sweep, train
 from jaxssl.cli.failures import reported
 from jaxssl.cli.process import restart_with_tuned_allocator
 
 _COMMANDS = {
     "fit": (fit.main, "label your images, as in: jaxssl fit photos --workdir runs/photos"),
     "predict": (predict.main, "label more images with a trained model"),
-    "report": (report.main, "write a page about a run"),
+    "report": (report.main, "write a page about a run or a sweep"),
     "export": (export.main, "write a self-contained model, as StableHLO or ONNX"),
     "features": (features.main, "write a pretrained backbone's features of images"),
     "train": (train.main, "run or resume a config, as in: jaxssl train --config digits_etgan"),
+    "sweep": (sweep.main, "make a table over seeds, as in: jaxssl sweep digits_ablation"),
     "eval": (evaluate.main, "score a run's classifier and its samples"),
     "sample": (sample.main, "draw from a run's generator"),
 }

@@ -60,7 +60,16 @@ class Examples(NamedTuple):
     views: Float[Array, "views n ..."]  # Augmented.
     y: Int[Array, " n"]  # UNLABELLED wherever the label draw hid the label.
     row: Int[Array, " n"]  # Position in the training set, for per-example tables.
-    embeddings: Float[Array, "classes size"] | None = None  # In a reference of zero-shot data.
+
+
+class Described(NamedTuple):
+    """The reference of zero-shot data: labelled `Examples`, and what describes each class."""
+
+    x: Float[Array, "n ..."]
+    views: Float[Array, "views n ..."]
+    y: Int[Array, " n"]
+    row: Int[Array, " n"]
+    embeddings: Float[Array, "classes size"]
 
 
 class Embedded(NamedTuple):

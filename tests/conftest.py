@@ -16,13 +16,14 @@ from hypothesis import settings
 from PIL import Image
 from safetensors.numpy import save_file
 
-from jaxssl import methods, nets
+from jaxssl import methods
 from jaxssl.config.files import find_config, load_config
 from jaxssl.data.reading import Reading, read_source
 from jaxssl.main import main
 from jaxssl.nets import MlpClassifier, MlpDiscriminator, MlpGenerator
 from jaxssl.train.loop import train
-from jaxssl.types import BatchSizes, Examples, Setup
+from jaxssl.types import BatchSizes, Described, Examples, Setup
+from tests.small import SMALL
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -134,35 +135,6 @@ SETUP = Setup(
     num_examples=200,
     batch=BatchSizes(labelled=6, unlabelled=8, generated=6),
 )
-PERCEPTRON = nets.MlpClassifier(hidden=(8,), dropout=0.1)
-SMALL = {
-    methods.EnhancedTGAN: methods.EnhancedTGAN(
-        generator=nets.MlpGenerator(hidden=(8,)),
-        discriminator=nets.MlpDiscriminator(hidden=(8,)),
-        classifier=nets.ConvClassifier("digits", width=0.25),
-        weights=methods.Weights(balance=1.0),
-        generated_from=0.0,
-        whiten=True,
-    ),
-    methods.ImprovedGAN: methods.ImprovedGAN(
-        generator=nets.ConvGenerator(channels=(8, 8)),
-        discriminator=nets.StridedClassifier(plan="cotraining", width=0.05, all_features=True),
-        weights=methods.ImprovedWeights(penalty=1.0, fool=1.0),
-        loss="wgan-gp",
-    ),
-    methods.CoTrainingGAN: methods.CoTrainingGAN(
-        generator=nets.UpsamplingGenerator(width=0.05), discriminator=PERCEPTRON, threshold=0.5
-    ),
-    methods.CbnCgan: methods.CbnCgan(
-        generator=nets.CbnGenerator(width=0.02),
-        discriminator=nets.CbnDiscriminator(width=0.02),
-    ),
-    methods.FixMatch: methods.FixMatch(
-        classifier=PERCEPTRON, weights=methods.FixMatchWeights(balance=0.5)
-    ),
-    methods.Mixture: methods.Mixture(components=8),
-    methods.Supervised: methods.Supervised(classifier=PERCEPTRON),
-}
 
 
 def examples(size, views=1, seed=0):
@@ -177,7 +149,11 @@ def small_problem():
     @cache
     def build(kind, **changes):
         method, reference = replace(SMALL[kind], **changes), examples(200)
-        state = jax.jit(method.init, static_argnums=1)(jax.random.key(0), SETUP, reference)
+        setup = SETUP
+        if kind is methods.Wgran:
+            setup = replace(SETUP, num_classes=4, unseen=(3,))
+            reference = Described(*reference, np.eye(4, 5, dtype=np.float32))
+        state = jax.jit(method.init, static_argnums=1)(jax.random.key(0), setup, reference)
         streams = enumerate(method.streams(SETUP.batch).items())
         batch = {name: examples(s.size, s.views, seed) for seed, (name, s) in streams}
         return method, state, jax.device_put(batch), reference

@@ -1,8 +1,6 @@
 """The training step in PyTorch. Each forward pass runs once, and its graph is reused."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,49 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.pytorch import nets
+from bench.pytorch.players import Player, Terms, frozen, ramp
 from jaxssl.errors import UserError
-from jaxssl.methods import Adam, EnhancedTGAN
+from jaxssl.methods import EnhancedTGAN
 from jaxssl.methods.etgan import State
-
-Terms = dict[str, Tensor]
-
-
-class Player:
-    """A module with its optimiser and, if it has a decay, its averaged weights."""
-
-    def __init__(self, module: nn.Module, settings: Adam, decay: float | None) -> None:
-        self.params, self.settings, self.decay = list(module.parameters()), settings, decay
-        betas = settings.beta1, settings.beta2
-        # Fused Adam takes gradients in their parameter's memory format; `backward` ensures that.
-        self.adam = torch.optim.Adam(self.params, settings.rate, betas, fused=True)
-        self.averaged, self.count = [p.detach().clone() for p in self.params], 0
-
-    def update(self, loss: Tensor, progress: float) -> None:
-        self.adam.zero_grad()
-        loss.backward()
-        rate = self.settings.rate * _ramp(1 - progress, 1 - self.settings.decay_from)
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
-        self.count += 1
-        if self.decay is not None:
-            with torch.no_grad():
-                rate = max(1 - self.decay, 10 / (self.count + 9))
-                torch._foreach_lerp_(self.averaged, self.params, rate)
-
-
-def _ramp(progress: float, length: float) -> float:
-    return min(progress / length, 1) if length else 1
-
-
-@contextmanager
-def _frozen(*players: Player) -> Iterator[None]:
-    """No weight gradients where only the input's is needed."""
-    params = [p for player in players for p in player.params]
-    for p in params:
-        p.requires_grad_(False)
-    yield
-    for p in params:
-        p.requires_grad_(True)
 
 
 def _consensus(log_p: Tensor) -> Tensor:
@@ -174,7 +133,7 @@ class Game:
         rate = torch.where(self.present, 1 - method.means_momentum, 1) * present
         self.means, self.present = self.means.lerp(means, rate[:, None]), self.present | present
 
-        with _frozen(self.discriminator, self.classifiers):
+        with frozen(self.discriminator, self.classifiers):
             logit, (log_p, features) = self.judge(generated, wanted), self.predict(generated)
             means, present = _class_means(features, wanted)
             shared = present & self.present
@@ -197,7 +156,7 @@ class Game:
     def update(self, name: str, player: Player, terms: Terms, progress: float) -> Terms:
         weights = vars(self.method.weights).copy()
         terms = {term: value for term, value in terms.items() if weights[term]}
-        weights["entropy"] *= _ramp(progress, self.method.entropy_ramp)
+        weights["entropy"] *= ramp(progress, self.method.entropy_ramp)
         loss = torch.stack([weights[term] * value for term, value in terms.items()]).sum()
         player.update(loss, progress)
         return {

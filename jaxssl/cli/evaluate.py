@@ -16,23 +16,27 @@ def main(argv: Sequence[str]) -> None:
     options = parser.parse_args(argv)
     types = own_types(options)
 
+    from jaxssl.data.dataset import load_dataset
     from jaxssl.methods.base import Embedding, generator_kind
     from jaxssl.quality.evaluation import own_source, sample_scores, source_scores, split_scores
-    from jaxssl.report.figures import save_png
+    from jaxssl.report.drawing import save_png
     from jaxssl.report.quality import feature_maps, quality_curves
     from jaxssl.train import folder
     from jaxssl.train.model import load_model, stored_experiment
 
     run = folder.find_run(options.folder)
-    model, data, source = load_model(run, types), stored_experiment(run, types)[0].data, None
+    model, experiment, source = load_model(run, types), stored_experiment(run, types)[0], None
+    data = experiment.data
     if options.data:
         scores, notes = source_scores(model, reading(options))
     else:
         source = own_source(run, data, model.description)
-        scores, notes = split_scores(model, source.test), list(source.notes)
+        test = load_dataset(data, experiment.seed, source).test
+        scores, notes = split_scores(model, test), list(source.notes)
         if not scores["n_test"]:
             notes.append("The run's data has no labelled test set. Give DATA to score on.")
-    if generator_kind(model.method):
+    # No judge could learn the classes that have no examples.
+    if generator_kind(model.method) and not model.description.unseen:
         try:
             source = source or own_source(run, data, model.description, options.data)
             if isinstance(model.method, Embedding):

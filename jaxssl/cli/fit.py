@@ -10,6 +10,8 @@ from jaxssl.cli.process import configure_process
 from jaxssl.cli.runs import add_reading_options, positive, reading, user_path
 from jaxssl.fitting.options import Options, Recipe, Use
 
+_ZERO_SHOT = "a row of numbers for each class, to recognise those that have no images too"
+
 
 def main(argv: Sequence[str]) -> None:
     """From partly labelled data to labels for the rest."""
@@ -29,6 +31,7 @@ def main(argv: Sequence[str]) -> None:
     add("--backbone", default=Options.backbone, metavar="NAME", help="on Hugging Face, or a folder")
     add("--data.size", dest="size", type=positive, nargs=2, metavar=("H", "W"), help="for pixels")
     add("--data.largest-classes", dest="largest", type=int, metavar="N", help="keep only these")
+    add("--data.attributes", "--attributes", dest="attributes", metavar="FILE.csv", help=_ZERO_SHOT)
     add_reading_options(parser)
     given = parser.parse_args(argv)
     options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
@@ -38,16 +41,16 @@ def main(argv: Sequence[str]) -> None:
     from jaxssl.fitting.fit import fit
     from jaxssl.fitting.rounds import LABEL_NEXT, PREDICTIONS
     from jaxssl.report.figures import draw_figures
+    from jaxssl.train.display import verdicts
 
-    how = reading(given, size=given.size and tuple(given.size), largest_classes=given.largest)
+    size = given.size and tuple(given.size)
+    how = reading(given, size=size, largest_classes=given.largest, attributes=given.attributes)
     opened, workdir = open_source(how.source, how.encoding), given.workdir
-    run, predictor, source, plan, summary = fit(
+    run, predictor, dataset, plan, summary = fit(
         opened, how, options, workdir, partial(print, flush=True)
     )
-    draw_figures(run, predictor.model, source.train)
-    print(plan.verdict())
-    if summary["n_test"]:
-        print(f"Test error {summary['test_error']:.2f} % on {summary['n_test']} examples.")
+    draw_figures(run, predictor.model, dataset)
+    print(plan.verdict(), *verdicts(summary), sep="\n")
     print(
         f"Labels for {summary['n_predicted']} examples, {summary['n_unusual']} of them far from "
         f"every class: {workdir / PREDICTIONS}\n"

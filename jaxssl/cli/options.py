@@ -3,7 +3,7 @@
 import argparse
 import difflib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -52,21 +52,38 @@ def parse_experiment(
     options.config = find_config(options.config)
     configure_process()
 
-    import tyro
-
-    from jaxssl.config.stored import flag_names, to_json
+    from jaxssl.config.stored import flattened, to_json
 
     default = load_config(options.config)
-    _refuse_unknown(options.config.stem, overrides, [*flag_names(to_json(default)), *vars(options)])
-    experiment = tyro.cli(
-        type(default),
-        default=default,
-        args=overrides,
-        prog=parser.prog,
-        config=(tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands),
-    )
+    known = [*flattened(to_json(default)), *vars(options)]
+    refuse_unknown(options.config.stem, by_flag(overrides), known)
+    experiment = overridden(default, overrides, parser.prog)
     _mention_idle_batches(default, experiment)
     return options, experiment
+
+
+def overridden(default: "Experiment", arguments: Sequence[str], prog: str) -> "Experiment":
+    """With the values that the flags give."""
+    if not arguments:
+        return default
+
+    import tyro
+
+    settings = tyro.conf.FlagConversionOff, tyro.conf.AvoidSubcommands
+    return tyro.cli(type(default), default=default, args=arguments, prog=prog, config=settings)
+
+
+def by_flag(arguments: Sequence[str]) -> dict[str, list[str]]:
+    """Each flag's words, itself first, by its name."""
+    found: dict[str, list[str]] = {}
+    words = None
+    for argument in arguments:
+        if argument.startswith("--"):
+            words = found[argument[2:].partition("=")[0].replace("_", "-")] = []
+        if words is None:
+            raise UserError(f"{argument!r} belongs to no flag.\nAdd --help to list them.")
+        words.append(argument)
+    return found
 
 
 def _mention_idle_batches(default: "Experiment", experiment: "Experiment") -> None:
@@ -84,11 +101,10 @@ def _mention_idle_batches(default: "Experiment", experiment: "Experiment") -> No
             print(note, file=sys.stderr)
 
 
-def _refuse_unknown(config: str, arguments: Sequence[str], known: list[str]) -> None:
+def refuse_unknown(config: str, flags: Iterable[str], known: list[str]) -> None:
     """tyro would refuse them too, but at length, and without knowing the command's own flags."""
-    for argument in arguments:
-        name = argument.removeprefix("--").partition("=")[0].replace("_", "-")
-        if argument.startswith("--") and name not in known:
+    for name in flags:
+        if name not in known:
             close = [flag for flag in known if flag.endswith(f".{name}")]
             close = close or difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean --{close[0]}? " if close else ""

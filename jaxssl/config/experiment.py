@@ -23,6 +23,8 @@ class Experiment:
     """Sets the label draw, the initial weights and the order of the data."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of activations. "auto" is float32 on a CPU and bfloat16 elsewhere."""
+    devices: int | None = None
+    """How many devices share each batch. None takes all that there are."""
     log_every: int | None = None
     """Steps between rows of metrics.jsonl. None gives about 200 rows a run."""
     save_every: int | None = None
@@ -37,7 +39,11 @@ class Experiment:
             )
         require_range(self, "steps", low=1, high=2**31)
         require_range(self, "seed", low=0, high=2**32)
-        given = [name for name in ("log_every", "save_every") if getattr(self, name) is not None]
+        given = [
+            name
+            for name in ("devices", "log_every", "save_every")
+            if getattr(self, name) is not None
+        ]
         require_range(self, *given, low=1)
 
     def setup(self, description: Description) -> Setup:

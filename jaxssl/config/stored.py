@@ -1,7 +1,7 @@
 """Settings as JSON. Types are stored by class name, never by pickle or module path."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -36,21 +36,27 @@ def to_json(value: Any) -> Any:
 
 def from_json(value: Any, own_types: Iterable[type] = ()) -> Any:
     """The inverse of `to_json`. `own_types` are the classes that a config file defined."""
-    types = _KNOWN | {cls.__name__: cls for cls in own_types}
+    types = _types(own_types)
 
     def build(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(build, value))
         if not isinstance(value, dict):
             return value
-        if value["type"] not in types:
+        # A class of the user's may share its name with one of ours.
+        cls = types.get(value["type"])
+        if not cls or value.keys() - {"type", *cls.__dataclass_fields__}:
             raise UserError(
                 f"the run uses {value['type']}, which is not part of jaxssl.\n"
                 "Pass --config with the file that defines it or, in Python, own_types."
             )
-        return types[value["type"]](**{k: build(v) for k, v in value.items() if k != "type"})
+        return cls(**{k: build(v) for k, v in value.items() if k != "type"})
 
     return build(value)
+
+
+def _types(own_types: Iterable[type]) -> dict[str, Any]:
+    return _KNOWN | {cls.__name__: cls for cls in own_types}
 
 
 def types_in(value: Any) -> list[type]:
@@ -61,22 +67,23 @@ def types_in(value: Any) -> list[type]:
     return [type(value), *(cls for field in fields for cls in types_in(field))]
 
 
-def with_defaults(stored: Any) -> Any:
+def with_defaults(stored: Any, own_types: Sequence[type] = ()) -> Any:
     """Fill in the fields that were added since `stored` was written, as `from_json` does."""
     if not isinstance(stored, dict):
         return stored
-    fields = dataclasses.fields(_KNOWN[stored["type"]]) if stored.get("type") in _KNOWN else ()
+    cls = _types(own_types).get(stored.get("type", ""))
+    fields = dataclasses.fields(cls) if cls else ()
     added = [f for f in fields if f.name not in stored and f.name not in ("parent", "name")]
     defaults = {f.name: to_json(f.default) for f in added if f.default is not dataclasses.MISSING}
-    return {name: with_defaults(value) for name, value in stored.items()} | defaults
+    return {name: with_defaults(v, own_types) for name, v in stored.items()} | defaults
 
 
-def flag_names(stored: Any, path: str = "") -> list[str]:
-    """The name of every stored field's flag."""
+def flattened(stored: Any, path: str = "") -> dict[str, Any]:
+    """Every stored field, by its flag's name."""
     if not isinstance(stored, dict):
-        return [path]
-    fields = [name for name in stored if name != "type"]
-    return [flag for name in fields for flag in flag_names(stored[name], _join(path, name))]
+        return {path: stored}
+    parts = (flattened(v, _join(path, name)) for name, v in stored.items() if name != "type")
+    return {flag: value for part in parts for flag, value in part.items()}
 
 
 def _join(path: str, name: str) -> str:

@@ -71,7 +71,9 @@ def read_attributes(path: Path, encoding: str | None = None) -> Attributes:
         values = [_value(f"{path}, line {line}, column {header[i]!r}", cells[i]) for i in places]
         first, *earlier = found.setdefault(name.casefold(), (line, name, values))
         if earlier != [name, values]:
-            raise UserError(f"{path}, lines {first} and {line}: {name!r} is there twice.\nKeep one.")
+            raise UserError(
+                f"{path}, lines {first} and {line}: {name!r} is there twice.\nKeep one."
+            )
     owners: dict[tuple[float, ...], str] = {}
     for _, name, values in found.values():
         if (other := owners.setdefault(tuple(values), name)) != name:
@@ -91,14 +93,16 @@ def _table(path: Path, text: str) -> tuple[list[str], int, list[Row]]:
         try:
             rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
         except csv.Error as error:
-            raise UserError(f"{path}, line {reader.line_num}: {error}.\nCheck its quotes.") from None
+            raise UserError(
+                f"{path}, line {reader.line_num}: {error}.\nCheck its quotes."
+            ) from None
         for start, (_, header) in enumerate(rows[:-1], 1):
             names = list(map(column_name, header))
             named = [names.index(name) for name in _CLASS_COLUMNS if name in names]
             if named and len(header) > 1:
                 return header, named[0], [_widened(path, row, header) for row in rows[start:]]
     raise UserError(
-        f"{path}: no header with rows below it turns up. Found: {str(text.splitlines()[:1])[:300]}\n"
+        f"{path}: no header with rows turns up. Found: {str(text.splitlines()[:1])[:300]}\n"
         f"Expected one of {', '.join(_CLASS_COLUMNS)}, and a column for each attribute."
     )
 

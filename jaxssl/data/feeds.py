@@ -17,11 +17,12 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Int
 
+from jaxssl import ops
 from jaxssl.data.augment import Augment
 from jaxssl.data.splits import Rows, Split
 from jaxssl.data.tensorflow import import_tensorflow
 from jaxssl.errors import UserError
-from jaxssl.types import UNLABELLED, Batch, Examples, Key, Stream
+from jaxssl.types import UNLABELLED, Batch, Described, Examples, Key, Stream
 
 _MOST_STEPS, _MOST_BYTES = 128, 32 * 2**20  # Of one block.
 _MOST_REPEATS = 100  # Of one example in the balanced pool.
@@ -67,8 +68,9 @@ def take_batch(
             row = position
         else:
             position, y, row = (jnp.asarray(column)[offset] for column in block.picks[name])
-        x = to_float(jnp.asarray(block.table)[position])
-        views = augment(augment_key, jnp.concatenate([x] * stream.views)) if stream.views else x[:0]
+        x = to_float(jnp.asarray(block.table)[ops.split_batch(position)])
+        copies = ops.split_batch(jnp.concatenate([x] * stream.views)) if stream.views else None
+        views = x[:0] if copies is None else augment(augment_key, copies)
         batch[name] = Examples(x, views.reshape(stream.views, *x.shape), y, row)
     return batch
 
@@ -81,10 +83,11 @@ class Reference(NamedTuple):
     row: ArrayLike
     embeddings: Any = None
 
-    def examples(self) -> Examples:
-        """Scaled, with one view that is not augmented."""
+    def examples(self) -> Any:
+        """Scaled, with one view that is not augmented. With embeddings, they are `Described`."""
         x = to_float(self.x)
-        return Examples(x, x[None], jnp.asarray(self.y), jnp.asarray(self.row), self.embeddings)
+        examples = Examples(x, x[None], jnp.asarray(self.y), jnp.asarray(self.row))
+        return examples if self.embeddings is None else Described(*examples, self.embeddings)
 
 
 class Shuffle:
@@ -136,7 +139,7 @@ class Feed:
         return Reference(self._train.x[rows], self._train.y[rows], rows, embeddings)
 
     def blocks(self, start: int) -> Iterator[Block]:
-        """The block that holds step `start`, and all after it."""
+        """The block that holds step `start`, and all after it, on the host."""
         rows = map(self._rows, itertools.count(start // self.length))
         return self._resident(rows) if self.kind == "resident" else self._streamed(rows)
 
@@ -148,10 +151,10 @@ class Feed:
         }
 
     def _resident(self, blocks: Iterator[dict[str, np.ndarray]]) -> Iterator[Block]:
-        table, labels = jax.device_put((self._train.x[:], self._train.y))
+        table = self._train.x[:]
         for rows in blocks:
             picks = {name: Picks(r, self._train.y[r], r) for name, r in rows.items()}
-            yield Block(table, jax.device_put(picks), labels)
+            yield Block(table, picks, self._train.y)
 
     def _gathered(self, rows: dict[str, np.ndarray]) -> Block:
         picks, used = {}, 0
@@ -168,7 +171,7 @@ class Feed:
         pipeline = tf.data.Dataset.from_generator(
             lambda: map(self._gathered, blocks), output_signature=signature
         )
-        return map(jax.device_put, pipeline.prefetch(2).as_numpy_iterator())
+        return pipeline.prefetch(2).as_numpy_iterator()
 
 
 def _fits(x: Rows) -> bool:

@@ -1,10 +1,10 @@
 """How a model is scored. That belongs to the data, not to the method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-ZERO_SHOT = "zsl_accuracy", "gzsl_unseen", "gzsl_seen", "gzsl_h"
+ZERO_SHOT = {"zsl_accuracy": "unseen only", "gzsl_unseen": "U", "gzsl_seen": "S", "gzsl_h": "H"}
 _OFFSETS = np.linspace(-15, 15, 301)
 _NEAR_BEST = 0.98
 
@@ -27,6 +27,12 @@ def score(
     if "gzsl_h" in zero_shot:
         zero_shot["offset"], zero_shot["calibrated_h"] = best_offset(p, y, unseen)
     return scores | {f"{on}_{name}": value for name, value in zero_shot.items()}
+
+
+def in_words(scores: Mapping[str, float], prefix: str = "") -> str:
+    """Whichever zero-shot scores there are."""
+    found = {title: scores.get(prefix + name) for name, title in ZERO_SHOT.items()}
+    return ", ".join(f"{title} {v:.1f} %" for title, v in found.items() if v is not None)
 
 
 def class_mean(values: np.ndarray, y: np.ndarray) -> float:

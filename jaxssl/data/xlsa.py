@@ -71,7 +71,9 @@ def _load(
             f"({type(error).__name__}: {error}).\nDownload it again."
         ) from None
     if missing:
-        raise UserError(f"{path} lacks {', '.join(missing)}. Found: {', '.join(present)}.\n{_AGAIN}")
+        raise UserError(
+            f"{path} lacks {', '.join(missing)}. Found: {', '.join(present)}.\n{_AGAIN}"
+        )
     return found
 
 
@@ -98,7 +100,8 @@ def _from_one(path: Path, key: str, values: np.ndarray, most: int) -> np.ndarray
     """MATLAB's indices, counted from zero."""
     if values.dtype.kind not in "uif" or not 0 < values.size == max(values.shape):
         raise UserError(
-            f"{key} in {path} is {values.dtype} of shape {values.shape}.\nSave one column of numbers."
+            f"{key} in {path} is {values.dtype} of shape {values.shape}.\n"
+            "Save one column of numbers."
         )
     if (values % 1).any() or not 1 <= values.min() <= values.max() <= most:
         raise UserError(

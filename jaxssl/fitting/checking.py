@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from jaxssl.config.experiment import Experiment
+from jaxssl.data.dataset import Dataset
 from jaxssl.data.splits import Source
-from jaxssl.train.loop import prepare
+from jaxssl.data.tasks import class_mean
 from jaxssl.train.model import Model
+from jaxssl.train.run import prepare
 from jaxssl.train.stepping import Stepper
 from jaxssl.types import UNLABELLED
 
@@ -29,23 +31,22 @@ def make_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     return folds[: math.ceil(_ENOUGH_LABELS * len(folds) / max(1, len(rows)))]
 
 
+def trained(experiment: Experiment, source: Source) -> tuple[Model, Dataset]:
+    """A whole run that leaves no files."""
+    dataset, feed, program = prepare(experiment, source)
+    stepper = Stepper(program, feed, program.init(), 0)
+    while stepper.step < experiment.steps:
+        stepper.dispatch(experiment.steps)
+    return Model(experiment.method, program.finish(stepper.state)[0], dataset.description), dataset
+
+
 def held_out(experiment: Experiment, source: Source, fold: np.ndarray) -> np.ndarray:
     """The probabilities of a fold's rows, from a model that met them only as unlabelled."""
     y = source.train.y.copy()
     y[fold] = UNLABELLED
     hidden = replace(source, train=replace(source.train, y=y), test=None)
-    dataset, feed, program = prepare(experiment, hidden)
-    stepper = Stepper(program, feed, program.init(), 0)
-    while stepper.step < experiment.steps:
-        stepper.dispatch(experiment.steps)
-    model = Model(experiment.method, program.finish(stepper.state)[0], dataset.description)
-    p = model.probabilities(source.train.take(fold).x)
+    p = trained(experiment, hidden)[0].probabilities(source.train.take(fold).x)
     return np.nan_to_num(p, nan=1 / p.shape[1])  # A run that diverged knows nothing.
-
-
-def balanced(right: np.ndarray, y: np.ndarray) -> float:
-    """The mean over the classes of the share that is right."""
-    return float(np.mean([right[y == k].mean() for k in np.unique(y)]))
 
 
 def estimate(right: np.ndarray, y: np.ndarray) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def estimate(right: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     return {
         "accuracy": 100 * share,
         "interval": [100 * low, 100 * high],
-        "balanced_accuracy": 100 * balanced(right, y),
+        "balanced_accuracy": 100 * class_mean(right, y),
     }
 
 
@@ -67,12 +68,12 @@ def unlabelled_helps(semi: np.ndarray, alone: np.ndarray, y: np.ndarray) -> tupl
     and no worse: it can be good only if the classes follow the clusters that it relies on.
     """
     wins, losses = int((semi & ~alone).sum()), int((alone & ~semi).sum())
-    gains = semi.mean() - alone.mean(), balanced(semi, y) - balanced(alone, y)
+    gains = semi.mean() - alone.mean(), class_mean(semi, y) - class_mean(alone, y)
     chance = 1 / max(2, len(np.unique(y)))
     if min(gains) >= 0 and wins - losses > _CLEAR_GAIN * math.sqrt(wins + losses):
         return True, "it is clearly better on the held-out labels"
     if min(gains) < -_TOLERATED_LOSS - 1e-9 or losses - wins > math.sqrt(wins + losses):
         return False, "the unlabelled examples made the held-out labels worse"
-    if balanced(semi, y) < chance + _CLUSTERED * (1 - chance):
+    if class_mean(semi, y) < chance + _CLUSTERED * (1 - chance):
         return False, "the held-out labels do not show that the classes follow the data's clusters"
     return True, "it is accurate on the held-out labels, and about as good or better"

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxssl.data.benchmarks import Arrays
-from jaxssl.data.dataset import Data, fingerprint, load_dataset
+from jaxssl.data.dataset import Data, Dataset, fingerprint, load_dataset
 from jaxssl.data.listing import Listing, with_labels
 from jaxssl.data.reading import Reading, read_source
 from jaxssl.data.splits import Source
@@ -18,8 +20,9 @@ from jaxssl.data.tables import to_csv
 from jaxssl.fitting import recipes
 from jaxssl.fitting.answers import keep_labels, typed_labels, worth_labelling
 from jaxssl.fitting.options import Options
-from jaxssl.fitting.plan import Plan, Say, make_plan
+from jaxssl.fitting.plan import UNSEEN, Plan, Say, make_plan
 from jaxssl.fitting.rounds import LABEL_NEXT, PREDICTIONS, open_rounds
+from jaxssl.fitting.zero_shot import plan_zero_shot
 from jaxssl.serving.calibration import calibrate
 from jaxssl.serving.predictor import Predictor
 from jaxssl.train.display import description_of
@@ -36,7 +39,7 @@ class Fitted(NamedTuple):
 
     run: Path
     predictor: Predictor
-    source: Source
+    dataset: Dataset
     plan: Plan
     summary: dict[str, Any]
 
@@ -53,14 +56,19 @@ def fit(
         say(f"Recipe: {why}")
         source = read_source(reading, opened)
         say(description_of(reading.source, load_dataset(Data(source=reading.source), 0, source)))
-        candidates = recipes.candidates(source, reading, options)
+        runs, planner = _planning(source, reading, options)
         run = rounds.start(_identity(source, reading, options))
         keep_labels(typed, workdir, run)
         if not (run / PLAN).exists():
-            write_json(run / PLAN, make_plan(source, candidates, options, began, say)._asdict())
+            write_json(run / PLAN, planner(options, began, say)._asdict())
         plan = Plan(**read_json(run / PLAN))
-        experiment = replace(getattr(candidates, plan.chosen), steps=plan.steps)
-        model, _, summary = train(experiment, run, source, quiet=quiet)
+        experiment = replace(runs[plan.chosen], steps=plan.steps)
+        if plan.unseen_offset:
+            method: Any = experiment.method
+            experiment = replace(
+                experiment, method=replace(method, unseen_offset=plan.unseen_offset)
+            )
+        model, dataset, summary = train(experiment, run, source, quiet=quiet)
         predictor = _calibrated(model, source, plan.temperature)
         assert predictor.calibration
         predictor.calibration.save(run)
@@ -73,7 +81,18 @@ def fit(
         }
         write_json(run / SUMMARY, summary)
         rounds.finish(run)
-    return Fitted(run, predictor, source, plan, summary)
+    return Fitted(run, predictor, dataset, plan, summary)
+
+
+def _planning(
+    source: Source, reading: Reading, options: Options
+) -> tuple[dict[str, Any], Callable[[Options, float, Say], Plan]]:
+    """The runs that a plan may choose, by name, and what makes the plan."""
+    if source.zero_shot:
+        run = recipes.zero_shot(source, reading, options)
+        return {UNSEEN: run}, partial(plan_zero_shot, source, run)
+    candidates = recipes.candidates(source, reading, options)
+    return candidates._asdict(), partial(make_plan, source, candidates)
 
 
 def _identity(source: Source, reading: Reading, options: Options) -> str:
@@ -90,7 +109,10 @@ def _calibrated(model: Model, source: Source, temperature: float) -> Predictor:
     rows = np.union1d(one_of_each, np.random.default_rng(0).permutation(len(y))[:_CALIBRATION_ROWS])
     p, features = map(np.asarray, model.embed(source.train.take(rows).x))
     labels = np.where(y[rows] == UNLABELLED, p.argmax(axis=1), y[rows])
-    return Predictor(model, calibrate(temperature, features, labels))
+    calibration = calibrate(temperature, features, labels)
+    if source.zero_shot:  # An unseen class is far from every example, and rightly so.
+        calibration = calibration._replace(reach=np.inf)
+    return Predictor(model, calibration)
 
 
 def _write_tables(run: Path, predictor: Predictor, source: Source) -> dict[str, int]:

@@ -9,16 +9,17 @@ import numpy as np
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.splits import Source
+from jaxssl.data.tasks import in_words
 from jaxssl.fitting import checking
 from jaxssl.fitting.options import Options
 from jaxssl.fitting.recipes import Candidates
 from jaxssl.serving import calibration
 from jaxssl.serving.calibration import fit_temperature, tempered
-from jaxssl.train.loop import prepare
+from jaxssl.train.run import prepare
 from jaxssl.train.stepping import Stepper
 from jaxssl.types import UNLABELLED
 
-SEMI, ALONE = "semi_supervised", "labels_only"
+SEMI, ALONE, UNSEEN = "semi_supervised", "labels_only", "zero_shot"
 _FEWEST_STEPS, _TIMED_SECONDS, _LINE_SECONDS = 20, 2.0, 10
 _TRAINING_SHARE = 0.8  # Of the time that is left. The rest is for saves and predictions.
 Say = Callable[[str], None]
@@ -27,15 +28,18 @@ Say = Callable[[str], None]
 class Plan(NamedTuple):
     """It is stored, so that a stopped fit goes on with the same run."""
 
-    chosen: str  # SEMI or ALONE.
+    chosen: str  # SEMI, ALONE or UNSEEN.
     reason: str
     steps: int
     temperature: float
     estimates: dict[str, Any]  # By candidate. Empty if too few labels could be held out.
     held_out: list[tuple[int, int, int, float]]  # Row, given class, guess and its confidence.
+    unseen_offset: float = 0.0
 
     def verdict(self) -> str:
         """The choice and the estimate, for a person."""
+        if self.chosen == UNSEEN:
+            return f"Model: zero-shot, because {self.reason}.\n{self._zero_shot_estimate()}"
         titles = {SEMI: "semi-supervised", ALONE: "labels only"}
         lines = [f"Model: {titles[self.chosen]}, because {self.reason}."]
         if len(self.held_out) < calibration.FEWEST_LABELS:
@@ -57,6 +61,17 @@ class Plan(NamedTuple):
             )
         return "\n".join(lines)
 
+    def _zero_shot_estimate(self) -> str:
+        if not (found := self.estimates.get(UNSEEN)):
+            return (
+                "There are too few classes or examples to estimate accuracy, or to weigh the "
+                "unseen classes against the seen ones. Predictions will favour the seen ones."
+            )
+        return (
+            f"With {found['classes']} seen classes left out in their place, {found['at_once']} at "
+            f"a time: {in_words(found)}."
+        )
+
 
 def make_plan(
     source: Source, candidates: Candidates, options: Options, began: float, say: Say
@@ -68,7 +83,7 @@ def make_plan(
     folds = checking.make_folds(y, candidates.folds, options.seed)
     if options.minutes:
         share = len(folds) * candidates.fold_length
-        runs = _within(runs, source, share, began + 60 * options.minutes)
+        runs = within(runs, source, share, began + 60 * options.minutes)
     rows = np.concatenate([np.empty(0, int), *folds])
     p = {name: np.empty((0, len(source.classes))) for name in runs}
     said = began
@@ -109,7 +124,7 @@ def _forced(source: Source, options: Options) -> tuple[str | None, str]:
     return None, ""
 
 
-def _within(
+def within(
     runs: dict[str, Experiment], source: Source, fold_share: float, deadline: float
 ) -> dict[str, Experiment]:
     """Stretch or shorten all runs alike, so that the folds and the final one end in time."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxssl import methods, nets
 from jaxssl.config.experiment import Experiment
+from jaxssl.config.files import shipped
 from jaxssl.data import pictures
 from jaxssl.data.arrays import arrange
 from jaxssl.data.augment import Augment
@@ -55,8 +56,10 @@ def choose_reading(
     if shape[2:] > (4,) and options.recipe != "features":
         return reading, f"pixels as given, because no backbone takes {shape[2]} channels."
     sides, small = "{}x{}".format(*size), max(size) <= pictures.SMALL_SIDE or reading.size
-    if options.recipe == "features" or (options.recipe == "auto" and not small):
+    described = reading.attributes and not reading.size
+    if options.recipe == "features" or (options.recipe == "auto" and (described or not small)):
         why = asked or f"because the images are large ({sides}), and few labels go further there"
+        why = why if asked or not described else "because attributes say little about pixels"
         return replace(
             reading, backbone=options.backbone
         ), f"features of {options.backbone}, {why}."
@@ -85,6 +88,23 @@ def candidates(source: Source, reading: Reading, options: Options) -> Candidates
 
     return found._replace(
         semi_supervised=settled(found.semi_supervised), labels_only=settled(found.labels_only)
+    )
+
+
+def zero_shot(source: Source, reading: Reading, options: Options) -> Experiment:
+    """The run for data with unseen classes: `flo_wgran`, as wide as the examples are long."""
+    if options.use_unlabelled == "always":
+        raise UserError("zero-shot training uses no unlabelled examples.\nLeave that option out.")
+    base, size = shipped("flo_wgran"), math.prod(source.train.x.shape[1:])
+    width = float(np.clip(size / 2048, 0.25, 1))
+    networks = ("generator", "critic", "reconstructor")
+    narrow = {name: getattr(base.method, name).clone(width=width) for name in networks}
+    return replace(
+        base,
+        method=replace(base.method, **narrow, unseen_offset=0.0),
+        data=Data(**asdict(reading), min_max=True),
+        steps=options.steps or int(np.clip((source.train.y >= 0).sum(), 600, base.steps)),
+        seed=options.seed,
     )
 
 

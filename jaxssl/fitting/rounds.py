@@ -10,6 +10,7 @@ from jaxssl.train import folder as runs
 
 PREDICTIONS, LABEL_NEXT = "predictions.csv", "label_next.csv"
 RESULTS = PREDICTIONS, LABEL_NEXT, runs.SUMMARY
+_OWN_NAMES = *RESULTS, runs.ANSWERS, runs.CONFIG, runs.SWEEP
 
 
 class Rounds:
@@ -22,7 +23,7 @@ class Rounds:
         if self._path.exists():
             stored = runs.read_versioned(self._path)
             self._started, self._finished = stored["started"], stored["finished"]
-        elif taken := [n for n in (*RESULTS, runs.ANSWERS, runs.CONFIG) if (workdir / n).exists()]:
+        elif taken := [name for name in _OWN_NAMES if (workdir / name).exists()]:
             raise UserError(
                 f"{workdir} holds {taken[0]}, but `jaxssl fit` did not make it.\n"
                 "Pass another --workdir."

@@ -11,7 +11,7 @@ from jaxssl.methods.improved_gan import ImprovedGAN, ImprovedWeights
 from jaxssl.methods.mixture import Mixture
 from jaxssl.methods.optimisers import Adam, Sgd
 from jaxssl.methods.pseudo_labelling import PseudoLabels
-from jaxssl.methods.softmax import Softmax
+from jaxssl.methods.softmax import SoftmaxTraining
 from jaxssl.methods.supervised import Supervised
 from jaxssl.methods.wgran import Wgran, WgranWeights
 
@@ -32,7 +32,7 @@ __all__ = [  # What config.json may name.
     "Mixture",
     "PseudoLabels",
     "Sgd",
-    "Softmax",
+    "SoftmaxTraining",
     "StrongAugment",
     "Supervised",
     "Weights",

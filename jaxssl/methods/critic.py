@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxssl import ops
 from jaxssl.losses.adversarial import gradient_penalty
 from jaxssl.methods.players import Params, Scalar
 from jaxssl.nets.features import SLOPE, FeatureCritic
@@ -52,6 +53,8 @@ def _metrics(distance: Scalar, excess: Scalar, penalty: float) -> Metrics:
 def _closed_form(
     params: Params, real: Rows, fake: Rows, embedding: Array, mix: Array, penalty: float
 ) -> tuple[Params, Metrics]:
+    real, fake, embedding, mix = map(ops.split_batch, (real, fake, embedding, mix))
+
     def product(subscripts: str, a: Array, b: Array) -> Array:
         a, b = a.astype(real.dtype), b.astype(real.dtype)
         return jnp.einsum(subscripts, a, b, preferred_element_type=jnp.float32)
@@ -59,16 +62,16 @@ def _closed_form(
     n, kernel, head = len(real), params["features"]["kernel"], params["head"]["kernel"][:, 0]
     term = product("ne,eh->nh", embedding, params["embedding"]["kernel"])
     term += params["embedding"]["bias"]
-    both = product("nx,xh->nh", jnp.concatenate([real, fake]), kernel)
-    on_real, on_fake = both[:n] + term, both[n:] + term
+    both = product("knx,xh->knh", jnp.stack([real, fake]), kernel)
+    on_real, on_fake = both + term
     between = on_real + mix[:, None] * (on_fake - on_real)
     real_gain, fake_gain, gain = (jnp.where(h >= 0, 1, SLOPE) for h in (on_real, on_fake, between))
     slope = product("nh,xh->nx", gain * head, kernel)
     length = jnp.sqrt(jnp.square(slope).sum(axis=1, keepdims=True) + 1e-12)
     by_slope = 2 * penalty * (1 - 1 / length) * slope
     # The loss is linear in each unit's column of W times its w, so one product serves both.
-    inputs = jnp.concatenate([-real, fake, by_slope]) / n
-    shared = product("nx,nh->xh", inputs, jnp.concatenate([real_gain, fake_gain, gain]))
+    inputs = jnp.stack([-real, fake, by_slope]) / n
+    shared = product("knx,knh->xh", inputs, jnp.stack([real_gain, fake_gain, gain]))
     by_term = (fake_gain - real_gain) / n
     gradient = {
         "features": {"kernel": shared * head},

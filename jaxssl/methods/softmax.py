@@ -30,12 +30,12 @@ def untrained(features: int, classes: int) -> LinearMap:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Softmax:
-    """How to train one. Every class that has examples is drawn equally often."""
+class SoftmaxTraining:
+    """Every class that has examples is drawn equally often."""
 
-    steps: int = 600
+    steps: int = 300
     batch: int = 256
-    optimiser: Adam = Adam(rate=0.1, decay_from=0.0)
+    optimiser: Adam = Adam(rate=0.01, decay_from=0.0)
     """It works on centred features of mean length 1, so its rate suits any features."""
 
     def __post_init__(self) -> None:

@@ -22,10 +22,20 @@ from jaxssl.methods.critic import critic_gradient
 from jaxssl.methods.generation import Generated, latent
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average
-from jaxssl.methods.softmax import LinearMap, Softmax, untrained
+from jaxssl.methods.softmax import LinearMap, SoftmaxTraining, untrained
 from jaxssl.nets.features import Embeddings, FeatureCritic, FeatureGenerator, Reconstructor
 from jaxssl.nets.passes import initial, run
-from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import (
+    Batch,
+    BatchSizes,
+    Described,
+    Embedded,
+    Examples,
+    Key,
+    Metrics,
+    Setup,
+    Stream,
+)
 
 _REFERENCE = 100_000  # Real examples for the two softmax classifiers.
 
@@ -49,6 +59,8 @@ class State(struct.PyTreeNode):
 
     setup: Setup = struct.field(pytree_node=False)
     embeddings: Embeddings
+    centre: Float[Array, " size"]  # The three networks work on features minus this.
+    floor: Float[Array, " size"]  # The least of each such feature, which is G's ReLU.
     generator: Player
     critic: Player
     reconstructor: Player | None
@@ -68,11 +80,13 @@ class Wgran:
     """Of all three networks."""
     latent_size: int = 128
     critic_updates: int = 5
+    centred: bool = False
+    """Whether the networks work on features minus their mean. They learn much sooner."""
     embedding_scale: float | None = None
     """Centre the embeddings, and give their entries this deviation. None leaves them as given."""
     average_decay: float = 0.0
     """Of the generator's averaged weights. 0 uses its last weights."""
-    softmax: Softmax = Softmax()
+    softmax: SoftmaxTraining = SoftmaxTraining()
     """Trains the frozen classifier and the final one."""
     generated_per_class: int = 300
     """Features made for each unseen class, to train the final classifier."""
@@ -98,14 +112,17 @@ class Wgran:
     def phases(self) -> dict[float, Method]:
         return {0.0: self}
 
-    def init(self, key: Key, setup: Setup, reference: Examples) -> State:
-        if reference.embeddings is None:
+    def init(self, key: Key, setup: Setup, reference: Examples | Described) -> State:
+        if not isinstance(reference, Described):
             raise UserError(
                 f"{self.name()} needs a description of each class, and this data has none.\n"
                 "Give an xlsa17 folder, or pass --data.attributes with a table."
             )
         g_key, d_key, r_key, frozen_key = jax.random.split(key, 4)
-        x, embeddings = _rows(reference.x), self._prepared(reference.embeddings)
+        x, embeddings = _rows(reference.x), reference.embeddings
+        if self.embedding_scale:
+            embeddings = self.embedding_scale * _standardised(embeddings)
+        centre = x.mean(axis=0) * self.centred
         z, y = jnp.zeros((1, self.latent_size)), jnp.zeros(1, jnp.int32)
 
         def start(network: nn.Module, key: Key, *inputs: object) -> Player:
@@ -115,12 +132,14 @@ class Wgran:
         return State(
             setup=setup,
             embeddings=embeddings,
+            centre=centre,
+            floor=x.min(axis=0) - centre,
             generator=generator.with_statistics({}) if self.average_decay else generator,
             critic=start(self.critic, d_key, x[:1], embeddings[:1]),
             reconstructor=start(self.reconstructor, r_key, x[:1], embeddings.shape[1])
             if self.weights.reconstruction
             else None,
-            frozen=self.softmax.fit(frozen_key, x, reference.y, setup.num_classes)
+            frozen=self.softmax.fit(frozen_key, x - centre, reference.y, setup.num_classes)
             if self.weights.classification
             else None,
             classifier=untrained(x.shape[1], setup.num_classes),
@@ -128,7 +147,7 @@ class Wgran:
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
         critic_key, z_key = jax.random.split(key)
-        x = jnp.stack([_rows(examples.views[0]) for examples in batch.values()])
+        x = jnp.stack([_rows(examples.views[0]) for examples in batch.values()]) - state.centre
         y = jnp.stack([examples.y for examples in batch.values()])
         state, d_metrics = self.update_critic(critic_key, state, x, y, progress)
         wanted = jnp.resize(y[-1], (state.setup.batch.generated,))
@@ -217,25 +236,25 @@ class Wgran:
 
     def sample(self, state: State, z: Array, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
         player, shape = state.generator, state.setup.shape
-        x = self._made(state, (player.averaged or player).params, z, labels).reshape(-1, *shape)
-        return x.clip(max=1) if len(shape) == 3 else x
-
-    def _prepared(self, embeddings: Embeddings) -> Embeddings:
-        if self.embedding_scale is None:
-            return embeddings
-        centred = embeddings - embeddings.mean(axis=0)
-        return centred * self.embedding_scale / centred.std()
+        x = self._made(state, (player.averaged or player).params, z, labels) + state.centre
+        return x.reshape(-1, *shape).clip(0, 1) if len(shape) == 3 else x
 
     def _made(self, state: State, params: Params, z: Array, y: Array) -> Float[Array, "n size"]:
         """The papers' noise is normal, so `z` goes through the inverse distribution function."""
         z = (math.sqrt(2) * jax.lax.erf_inv(z)).astype(state.setup.dtype)
-        return run(self.generator, params, z, y, state.embeddings, math.prod(state.setup.shape))
+        x = run(self.generator, params, z, y, state.embeddings, len(state.centre))
+        return jnp.where(x > state.floor, x, state.floor)
 
     def _error(self, state: State, params: Params, x: Array, y: Array) -> Scalar:
-        """As a share of the embeddings' variance, so that its weight suits any of them."""
-        size = state.embeddings.shape[1]
-        found = run(self.reconstructor, params, x.astype(state.setup.dtype), size)
-        return jnp.square(found - state.embeddings[y]).mean() / state.embeddings.var(axis=0).mean()
+        """From standardised embeddings, so that its weight suits any of them."""
+        targets = _standardised(state.embeddings)
+        found = run(self.reconstructor, params, x.astype(state.setup.dtype), targets.shape[1])
+        return jnp.square(found - targets[y]).mean()
+
+
+def _standardised(embeddings: Embeddings) -> Embeddings:
+    centred = embeddings - embeddings.mean(axis=0)
+    return centred / centred.std()
 
 
 def _rows(x: Float[Array, "n ..."]) -> Float[Array, "n size"]:

@@ -11,9 +11,11 @@ SLOPE = 0.2  # Of every leaky ReLU here.
 
 
 class FeatureGenerator(Network):
-    """From noise and a class's embedding to features that are not negative."""
+    """From noise and a class's embedding to features. The method applies the last ReLU."""
 
     hidden: int = 4096
+    gain: float = 1.0
+    """Multiplies the output. A small one starts it near zero, and moves it in smaller steps."""
 
     @nn.compact
     def __call__(
@@ -23,7 +25,7 @@ class FeatureGenerator(Network):
         by_class = Linear(width, name="embedding")
         term = by_class(embeddings)[y] if len(embeddings) < len(y) else by_class(embeddings[y])
         x = nn.leaky_relu(Linear(width, bias=False, name="noise")(z) + term, SLOPE)
-        return nn.relu(Linear(size, name="head")(x)).astype(jnp.float32)
+        return self.gain * Linear(size, name="head")(x).astype(jnp.float32)
 
 
 class FeatureCritic(Network):

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxssl import ops
 from jaxssl.nets.layers import NORM_INPUTS, STATISTICS
 from jaxssl.types import Key
 
@@ -23,13 +24,13 @@ def initial(network: nn.Module, key: Key, *inputs: Any) -> tuple[Any, Any]:
 
 def run(network: nn.Module, params: Any, *inputs: Any, statistics: Any = None) -> Any:
     """The output under the given batch statistics, or else the batch's own."""
-    return network.apply({"params": params, STATISTICS: statistics or {}}, *inputs)
+    return network.apply({"params": params, STATISTICS: statistics or {}}, *_split(inputs))
 
 
 def record(network: nn.Module, params: Any, *inputs: Any) -> tuple[Any, Recording]:
     """The output under the batch's own statistics, and what `replay` needs."""
     output, recording = network.apply(
-        {"params": params}, *inputs, mutable=[STATISTICS, NORM_INPUTS]
+        {"params": params}, *_split(inputs), mutable=[STATISTICS, NORM_INPUTS]
     )
     return output, dict(recording)
 
@@ -40,7 +41,7 @@ def replay(network: nn.Module, params: Any, recording: Recording, *inputs: Any) 
     Weights and statistics are held fixed, so examples are independent. Each batch norm takes its
     input's value from the recording, which leaves the compiler only the derivatives to compute.
     """
-    return network.apply(jax.lax.stop_gradient({"params": params} | recording), *inputs)
+    return network.apply(jax.lax.stop_gradient({"params": params} | recording), *_split(inputs))
 
 
 def measure(network: nn.Module, params: Any, rows: tuple[Any, ...], *rest: Any) -> Any:
@@ -53,3 +54,8 @@ def measure(network: nn.Module, params: Any, rows: tuple[Any, ...], *rest: Any) 
     whole = len(rows[0]) // size * size
     batches = jax.tree.map(lambda x: x[:whole].reshape(-1, size, *x.shape[1:]), rows)
     return jax.tree.map(partial(jnp.mean, axis=0), jax.lax.map(statistics, batches))
+
+
+def _split(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Every network's first input is its batch."""
+    return *map(ops.split_batch, inputs[:1]), *inputs[1:]

@@ -8,6 +8,7 @@ from jaxssl.ops.backend import activation_dtype, plain
 from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose, upsample_and_conv
 from jaxssl.ops.noise import Noise
 from jaxssl.ops.norm import moments, scale_and_pool
+from jaxssl.ops.sharding import split_batch
 
 __all__ = [
     "Maps",
@@ -19,5 +20,6 @@ __all__ = [
     "moments",
     "plain",
     "scale_and_pool",
+    "split_batch",
     "upsample_and_conv",
 ]

@@ -5,6 +5,7 @@ gradient also slows down a hundredfold inside a compiled loop.
 """
 
 import math
+from functools import partial
 from typing import Literal
 
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from jaxtyping import Array, Float
 
 from jaxssl.errors import UserError
 from jaxssl.ops.backend import seal, use_cpu_ops
+from jaxssl.ops.sharding import device_count, on_each_device
 from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
 from jaxssl.ops.winograd import winograd
 
@@ -41,6 +43,8 @@ def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME")
         return lax.conv_general_dilated(
             x, kernel, (stride, stride), [(pad, pad)] * 2, dimension_numbers=_LAYOUT
         )
+    if x.shape[2] >= device_count() > 1:
+        return on_each_device(partial(conv, stride=stride, padding=padding), x, kernel)
     if size == 1:
         return x[::stride, ::stride] @ kernel[0, 0]
     if stride == 1 and outputs < _FEW_CHANNELS <= inputs:
@@ -87,6 +91,8 @@ def conv_transpose(x: Maps, kernel: Kernel) -> Maps:
             lhs_dilation=(2, 2),
             dimension_numbers=_LAYOUT,
         )
+    if x.shape[2] >= device_count() > 1:
+        return on_each_device(conv_transpose, x, kernel)
     height, width, n, inputs = x.shape
     if size > 5 or not _suits_blocks(x):
         return _scatter(x, kernel, [_patches(2 * side, size, 2, pad) for side in (height, width)])

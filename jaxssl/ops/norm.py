@@ -7,15 +7,18 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxssl.ops.backend import use_cpu_ops
+from jaxssl.ops.sharding import device_count
 
 Channels = Float[Array, " channels"]
 
 
 def moments(x: Float[Array, "... channels"]) -> tuple[Channels, Channels]:
     """Mean and variance of each channel, in float32."""
-    x = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
-    mean = x.mean(axis=0)
-    return mean, jnp.maximum(jnp.square(x).mean(axis=0) - jnp.square(mean), 0)
+    # Merging the axes is faster, but a batch that is split over devices must keep its own.
+    x = x.reshape(-1, *x.shape[-2 if device_count() > 1 else -1 :]).astype(jnp.float32)
+    axes = tuple(range(x.ndim - 1))
+    mean = x.mean(axis=axes)
+    return mean, jnp.maximum(jnp.square(x).mean(axis=axes) - jnp.square(mean), 0)
 
 
 def scale_and_pool(

@@ -21,6 +21,8 @@ from jaxssl.train.checkpoints import Checkpoints
 from jaxssl.train.folder import ANSWERS
 from jaxssl.train.model import Model, load_model
 
+_last_jury: list[Any] = [None, None]  # A source and its jury.
+
 
 def own_source(run: Path, data: Data, stored: Description, moved_to: str | None = None) -> Source:
     """The data that a run was trained on, from where it was or else from `moved_to`."""
@@ -63,8 +65,14 @@ def split_scores(model: Model, split: Split | None) -> dict[str, Any]:
 
 def sample_scores(run: Path, source: Source, own_types: Iterable[type] = ()) -> dict[str, Any]:
     """The verdict on the newest checkpoint, and under "history" on each one that is kept."""
-    judge = judge_of(source)
-    jury, steps = Jury(judge.model, source.train), Checkpoints(run).steps()
+    jury, steps = jury_of(source), Checkpoints(run).steps()
     verdicts = [jury.verdict(load_model(run, own_types, step)) for step in steps]
     history = [{"step": step} | verdict for step, verdict in zip(steps, verdicts, strict=True)]
-    return verdicts[-1] | {"judge_test_error": judge.summary["test_error"], "history": history}
+    return verdicts[-1] | {"history": history}
+
+
+def jury_of(source: Source) -> Jury:
+    """The last one is kept, for the next run on the same data."""
+    if _last_jury[0] is not source:
+        _last_jury[:] = source, Jury(judge_of(source), source.train)
+    return _last_jury[1]

@@ -18,7 +18,8 @@ from jaxssl.errors import UserError
 from jaxssl.methods import Adam, Supervised
 from jaxssl.nets import ConvClassifier, MlpClassifier
 from jaxssl.train.folder import SUMMARY
-from jaxssl.train.loop import Result, train
+from jaxssl.train.loop import train
+from jaxssl.train.run import Result
 from jaxssl.types import BatchSizes
 
 FEWEST_LABELS = 50  # Of each class.

@@ -6,6 +6,7 @@ from jaxssl.data.splits import Split
 from jaxssl.methods.base import generator_kind
 from jaxssl.quality.measures import frechet_distance, variety
 from jaxssl.train.model import Model
+from jaxssl.train.run import Result
 
 _EXAMPLES = 5000
 
@@ -18,10 +19,11 @@ def as_data(samples: np.ndarray) -> np.ndarray:
 class Jury:
     """A judge, with the real examples that it holds samples against."""
 
-    def __init__(self, judge: Model, train: Split) -> None:
+    def __init__(self, judge: Result, train: Split) -> None:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(train.y >= 0))[:_EXAMPLES]
-        self._judge, self._labels = judge, train.y[rows]
-        self._real = judge.embed(train.take(rows).x).features
+        self._judge, self._labels = judge.model, train.y[rows]
+        self._own_error = judge.summary["test_error"]
+        self._real = judge.model.embed(train.take(rows).x).features
 
     def verdict(self, model: Model) -> dict[str, float]:
         """On a sample for each real example, of the same class."""
@@ -34,4 +36,5 @@ class Jury:
         return (accuracy if conditional else {}) | {
             "frechet_distance": frechet_distance(self._real, features),
             "variety": variety(self._real, self._labels, features, labels),
+            "judge_test_error": self._own_error,
         }

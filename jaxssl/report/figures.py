@@ -1,18 +1,19 @@
 """The figures that every run gets: curves, and samples or the decision boundary."""
 
-import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from PIL import Image
 
+from jaxssl.data.dataset import Dataset
 from jaxssl.data.splits import Split
-from jaxssl.methods.base import generator_kind
-from jaxssl.train.folder import BOUNDARY, CURVES, SAMPLES, write_whole
+from jaxssl.methods.base import Embedding, generator_kind
+from jaxssl.report.drawing import class_colours, save_png
+from jaxssl.report.zero_shot import accuracy_curves, generated_features
+from jaxssl.train.folder import ACCURACY, BOUNDARY, CURVES, FEATURES, SAMPLES
 from jaxssl.train.logs import Row, read_metrics
 from jaxssl.train.model import Model
 from jaxssl.types import UNLABELLED
@@ -21,38 +22,28 @@ _COLUMNS, _SMALLEST_TILE = 16, 48
 _PANELS = {
     "d": "Discriminator",
     "c": "Classifiers",
+    "r": "Reconstruction network",
     "g": "Generator",
     "share": "Share of unlabelled examples",
     "validation": "Validation, %",
 }
 
 
-def draw_figures(workdir: Path, model: Model, train: Split) -> None:
+def draw_figures(workdir: Path, model: Model, dataset: Dataset) -> None:
     """Write the figures that suit the model and its data."""
     figures: dict[str, Figure | Image.Image] = {CURVES: curves(read_metrics(workdir))}
     if model.description.shape == (2,):
-        figures[BOUNDARY] = boundary(model, train)
+        figures[BOUNDARY] = boundary(model, dataset.train)
     elif len(model.description.shape) == 3 and generator_kind(model.method):
         figures[SAMPLES] = sample_grid(model.samples(_COLUMNS))
+    if model.description.unseen:
+        if held_out := dataset.validation or dataset.test:
+            on = "validation" if dataset.validation else "test"
+            figures[ACCURACY] = accuracy_curves(workdir, model, held_out, on)
+        if generator_kind(model.method) == "conditional" and isinstance(model.method, Embedding):
+            figures[FEATURES] = generated_features(model, held_out or dataset.train)
     for name, figure in figures.items():
         save_png(workdir / name, figure)
-
-
-def png(figure: Figure | Image.Image) -> bytes:
-    """A figure or an image, encoded."""
-    file = io.BytesIO()
-    (figure.savefig if isinstance(figure, Figure) else figure.save)(file, format="png")
-    return file.getvalue()
-
-
-def save_png(path: Path, figure: Figure | Image.Image) -> None:
-    """Write a figure or an image whole."""
-    write_whole(path, png(figure))
-
-
-def class_colours(count: int) -> np.ndarray:
-    """An RGBA row for each class. They repeat after ten."""
-    return colormaps["tab10"](np.arange(count) % 10)
 
 
 def sample_grid(samples: np.ndarray) -> Image.Image:

@@ -18,7 +18,8 @@ from jaxssl.errors import UserError
 from jaxssl.methods.base import generator_kind
 from jaxssl.quality.evaluation import own_source
 from jaxssl.report.confusion import confusion
-from jaxssl.report.figures import curves, png, sample_grid
+from jaxssl.report.drawing import png
+from jaxssl.report.figures import curves, sample_grid
 from jaxssl.serving.calibration import least_certain
 from jaxssl.serving.predictor import Predictor, load_predictor
 from jaxssl.train import folder as runs
@@ -28,6 +29,7 @@ from jaxssl.types import UNLABELLED
 
 _SHOWN, _THUMBNAIL = 24, 96
 _FIGURES = {
+    runs.ACCURACY: "Accuracy over training",
     runs.BOUNDARY: "Decision boundary",
     runs.QUALITY: "Sample quality over training",
     runs.FEATURES: "Real and generated features",
@@ -64,13 +66,20 @@ def page(folder: Path, own_types: Iterable[type] = ()) -> str:
             on = "test examples" if dataset.test else "validation examples"
             values["confusion"] = confusion(split.y, guessed, description.classes, on)
         values["galleries"] = _galleries(predictor, dataset.train, _pictures(data, source), plan)
-    return _TEMPLATES.get_template("page.html").render(
+    return render(
+        "page.html",
         name=folder.resolve().name,
         summary=summary,
         plan=plan,
-        figures={title: _inline(content) for title, content in figures.items()},
+        unseen=[description.classes[k] for k in description.unseen],
+        figures={title: inline(content) for title, content in figures.items()},
         **values,
     )
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in a template of this package. Every value is escaped."""
+    return _TEMPLATES.get_template(template).render(**values)
 
 
 def _stored(path: Path) -> dict[str, Any]:
@@ -115,6 +124,10 @@ def _galleries(
         "Least certain": cards(by_confidence[given == UNLABELLED]),
         "Given labels that look wrong": doubted,
     }
+    if predictor.model.description.unseen:
+        new = np.isin(p.argmax(axis=1), predictor.model.description.unseen)[by_confidence]
+        surest = cards(by_confidence[new & (given == UNLABELLED)][::-1])
+        return {"Taken for an unseen class": surest, "Least certain": found["Least certain"]}
     return found | ({"Far from every class": cards(np.flatnonzero(unusual))} if plan else {})
 
 
@@ -122,8 +135,9 @@ def _thumbnail(picture: Picture) -> str | None:
     if isinstance(picture, np.ndarray) and (picture.ndim != 3 or picture.shape[2] > 4):
         return None
     pixels = decode(picture, (_THUMBNAIL, _THUMBNAIL))
-    return None if isinstance(pixels, str) else _inline(png(Image.fromarray(pixels)))
+    return None if isinstance(pixels, str) else inline(png(Image.fromarray(pixels)))
 
 
-def _inline(content: bytes) -> str:
+def inline(content: bytes) -> str:
+    """A PNG file as an address."""
     return f"data:image/png;base64,{base64.b64encode(content).decode()}"

@@ -2,13 +2,11 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
-from sklearn.manifold import TSNE
 
 from jaxssl.data.splits import Split
 from jaxssl.methods.base import generator_kind
 from jaxssl.quality.samples import as_data
-from jaxssl.report.figures import class_colours
+from jaxssl.report.drawing import class_colours, class_legend, projections
 from jaxssl.train.logs import Row
 from jaxssl.train.model import Model
 
@@ -28,20 +26,15 @@ def feature_maps(model: Model, train: Split) -> Figure:
         classes = ("generated",)
     labels = np.arange(_GENERATED) % len(classes)
     samples = as_data(model.generate(model.noise(_GENERATED), labels))
-    features = model.embed(np.concatenate([train.x[rows], samples])).features
-    reduced = PCA(min(30, *features.shape), random_state=0).fit_transform(features)
-    maps = {"PCA": reduced, "t-SNE": TSNE(max_iter=500, random_state=0).fit_transform(reduced)}
+    maps = projections(np.asarray(model.embed(np.concatenate([train.x[rows], samples])).features))
     figure = Figure(figsize=(10, 4.8), dpi=110, layout="constrained")
     for axes, (title, points) in zip(figure.subplots(1, 2), maps.items(), strict=True):
-        real, made = np.split(points[:, :2], [len(rows)])
+        real, made = np.split(points, [len(rows)])
         dots = [axes.scatter(*real.T, s=6, color="0.7", linewidths=0)]
         for k, colour in enumerate(class_colours(len(classes))):
             dots.append(axes.scatter(*made[labels == k].T, s=9, color=colour, linewidths=0))
         axes.set(title=title, xticks=[], yticks=[])
-    names = ["training data", *(str(name)[:30] for name in classes)]
-    legend = figure.legend(dots, names, loc="outside right upper", frameon=False, markerscale=2)
-    for text in legend.get_texts():
-        text.set_parse_math(False)  # A class name may hold dollar signs.
+    class_legend(figure, dots, ["training data", *classes])
     return figure
 
 

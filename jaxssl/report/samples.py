@@ -12,7 +12,8 @@ from jaxssl.data.splits import Label
 from jaxssl.errors import UserError, writing
 from jaxssl.methods.base import generator_kind
 from jaxssl.quality.samples import as_data
-from jaxssl.report.figures import sample_grid, save_png
+from jaxssl.report.drawing import save_png
+from jaxssl.report.figures import sample_grid
 from jaxssl.train.folder import write_whole
 from jaxssl.train.model import Model
 from jaxssl.types import UNLABELLED

@@ -27,7 +27,14 @@ class Checkpoints:
 
     def __init__(self, workdir: Path) -> None:
         self._folder = workdir.absolute() / "checkpoints"
-        self._orbax = ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+        # Among several hosts the first saves alone, and must not wait for the others.
+        alone = ocp.options.MultiprocessingOptions(active_processes={0})
+        handler = ocp.CompositeCheckpointHandler(
+            composite_options=ocp.CompositeOptions(multiprocessing_options=alone),
+            state=ocp.StandardCheckpointHandler(multiprocessing_options=alone),
+            clock=ocp.JsonCheckpointHandler(multiprocessing_options=alone),
+        )
+        self._orbax = ocp.Checkpointer(handler, multiprocessing_options=alone)
 
     def steps(self) -> list[int]:
         """The steps that are saved, oldest first."""
@@ -36,6 +43,7 @@ class Checkpoints:
     def save(self, step: int, state: State, clock: Clock, *, length: int) -> None:
         """Write a checkpoint of a run of `length` steps and wait for it. Only then remove any."""
         path = self._folder / str(step)
+        state = jax.device_get(state) if jax.process_count() > 1 else state
         items = {"state": ocp.args.StandardSave(state), "clock": ocp.args.JsonSave(asdict(clock))}
         try:
             self._orbax.save(path, ocp.args.Composite(**items))

@@ -4,12 +4,15 @@ import time
 from collections import deque
 from datetime import timedelta
 from statistics import harmonic_mean
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.dataset import Dataset
+from jaxssl.data.listing import first_few
+from jaxssl.data.tasks import in_words
 from jaxssl.ops.backend import on_cpu
 
 _LINE_SECONDS = 30  # Between progress lines, where the output is not a terminal.
@@ -32,11 +35,31 @@ def description_of(name: str, dataset: Dataset) -> str:
         + "".join(f", {len(split.y)} {name}" for name, split in held.items() if split),
         *dataset.notes,
     ]
-    if dataset.num_labelled == total:
+    if about.unseen:
+        names = first_few(repr(about.classes[k]) for k in about.unseen)
+        role = "are held out for validation" if dataset.validation else "have no examples"
+        lines.append(f"Zero-shot: {len(about.unseen)} classes {role} ({names}).")
+    elif dataset.num_labelled == total:
         lines.append("Every example is labelled, so any unlabelled terms use the same examples.")
     if not dataset.test:
         lines.append("There is no labelled test set, so the run reports no test error.")
     return "\n".join(lines)
+
+
+def verdicts(summary: dict[str, Any]) -> list[str]:
+    """A finished run's scores, for a person."""
+    lines = []
+    if summary["n_test"]:
+        lines.append(f"Test error {summary['test_error']:.2f} % on {summary['n_test']} examples.")
+    if scores := in_words(summary):
+        lines.append(f"Mean accuracy over the test classes: {scores}.")
+    if "validation_offset" in summary:
+        lines.append(
+            f"On the validation classes, adding {summary['validation_offset']:g} to "
+            f"--method.unseen-offset takes H from {summary['validation_gzsl_h']:.1f} to "
+            f"{summary['validation_calibrated_h']:.1f}."
+        )
+    return lines
 
 
 class Display:
@@ -67,7 +90,8 @@ class Display:
     def validation(self, row: dict[str, float]) -> None:
         """Print a log row's validation error, if it has one."""
         if "validation_error" in row:
-            self.say(f"step {row['step']}: validation error {row['validation_error']:.2f} %")
+            error = f"error {row['validation_error']:.2f} %"
+            self.say(f"step {row['step']}: validation {in_words(row, 'validation_') or error}")
 
     def update(self, step: int, rate: float, seconds: float) -> None:
         """Show the progress after a dispatch that ran at `rate`, `seconds` into training."""

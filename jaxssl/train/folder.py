@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from jaxssl.config.experiment import Experiment
-from jaxssl.config.stored import differences, to_json, with_defaults
+from jaxssl.config.stored import differences, flattened, to_json, types_in, with_defaults
 from jaxssl.data.dataset import Description
 from jaxssl.data.folders import OUTPUT_MARK
 from jaxssl.errors import UserError, writing
@@ -18,14 +18,17 @@ from jaxssl.errors import UserError, writing
 FORMAT_VERSION = 1
 CONFIG, METRICS, SUMMARY = "config.json", "metrics.jsonl", "summary.json"
 CURVES, SAMPLES, BOUNDARY = "curves.png", "samples.png", "boundary.png"
-FEATURES, QUALITY = "features.png", "sample_quality.png"
-FIGURES = CURVES, SAMPLES, BOUNDARY, FEATURES, QUALITY
+FEATURES, QUALITY, ACCURACY = "features.png", "sample_quality.png", "accuracy.png"
+FIGURES = CURVES, SAMPLES, BOUNDARY, FEATURES, QUALITY, ACCURACY
 PLAN = "plan.json"  # What `fit` decided for a run.
 ANSWERS = "typed_labels.csv"  # Those that the user gave `fit`, beside the labels in the data.
 ROUNDS = "rounds.json"  # Makes a folder one of `fit`, whose runs lie in subfolders.
+SWEEP = "sweep.json"  # Likewise for `sweep`.
+REPORT = "report.html"
 
 # None of these changes the result. The fingerprint stands in for where and how data is stored.
 _MAY_CHANGE = {
+    "devices",
     "log-every",
     "save-every",
     "data.feed",
@@ -80,6 +83,8 @@ def extend_summaries(folders: Iterable[Path], scores: dict[str, Any]) -> None:
 
 def find_run(folder: Path) -> Path:
     """The folder itself or, for one of `fit`, the run of its last finished round."""
+    if (folder / SWEEP).exists():
+        raise UserError(f"{folder} is a sweep.\nName one of its runs, such as VARIANT/seed0.")
     if not (folder / ROUNDS).exists():
         return folder
     if not (finished := read_versioned(folder / ROUNDS)["finished"]):
@@ -127,24 +132,36 @@ def locked(workdir: Path) -> Iterator[None]:
 @contextmanager
 def claim(workdir: Path, experiment: Experiment, description: Description) -> Iterator[list[str]]:
     """Hold the folder for this experiment, or refuse and leave it alone. Gives notes to show."""
-    settings = to_json(experiment) | {"dataset": to_json(description)}
+    settings = _settings(experiment, description)
     with locked(workdir):
-        notes = _check(workdir, settings)
+        notes = check(workdir, experiment, description)
         write_json(workdir / CONFIG, {"format_version": FORMAT_VERSION} | settings)
         write_whole(workdir / OUTPUT_MARK, b"")
         yield notes
 
 
-def _check(workdir: Path, settings: dict[str, Any]) -> list[str]:
+def decisive_settings(experiment: Experiment, description: Description) -> dict[str, Any]:
+    """Those that decide the result, by their flags' names."""
+    found = flattened(_settings(experiment, description))
+    return {name: value for name, value in found.items() if name not in _MAY_CHANGE}
+
+
+def _settings(experiment: Experiment, description: Description) -> dict[str, Any]:
+    return to_json(experiment) | {"dataset": to_json(description)}
+
+
+def check(workdir: Path, experiment: Experiment, description: Description) -> list[str]:
+    """Refuse a folder that holds anything but this experiment's run. Gives notes to show."""
+    settings = _settings(experiment, description)
     if not (workdir / CONFIG).exists():
-        for pattern in (METRICS, SUMMARY, ROUNDS, "checkpoints", "tensorboard", *FIGURES):
+        for pattern in (METRICS, SUMMARY, ROUNDS, SWEEP, "checkpoints", "tensorboard", *FIGURES):
             if (workdir / pattern).exists():
                 raise UserError(
                     f"{workdir} holds {pattern} but no {CONFIG}, so it is not a run to resume.\n"
                     "Pass another --workdir."
                 )
         return []
-    changes = differences(with_defaults(read_config(workdir)), settings)
+    changes = differences(with_defaults(read_config(workdir), types_in(experiment)), settings)
     notes = []
     if "steps" in changes and changes["steps"][0] < changes["steps"][1]:
         old, new = changes.pop("steps")

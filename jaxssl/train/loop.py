@@ -1,48 +1,25 @@
 """The training loop. It never asks which method it has."""
 
+import json
 import time
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from jaxssl.config.experiment import Experiment
-from jaxssl.data.dataset import Dataset, load_dataset
-from jaxssl.data.feeds import Feed
 from jaxssl.data.splits import Source
-from jaxssl.errors import Stopped, UserError
-from jaxssl.methods.players import count_parameters
-from jaxssl.train.checkpoints import Checkpoints, Clock
+from jaxssl.errors import HostLost, Stopped, UserError
+from jaxssl.train import hosts
 from jaxssl.train.display import Display, description_of
-from jaxssl.train.folder import SUMMARY, claim, read_json, write_json
-from jaxssl.train.logs import Log, Row
+from jaxssl.train.folder import decisive_settings
 from jaxssl.train.model import Model
-from jaxssl.train.program import Program
+from jaxssl.train.run import Result, Run
 from jaxssl.train.signals import stop_requests
-from jaxssl.train.stepping import Stepper
+from jaxssl.train.stepping import StackedStepper, Stepper
 
-_ROWS, _SAVES, _SAVE_SECONDS = 200, 5, 600
-
-
-class Result(NamedTuple):
-    """A finished run."""
-
-    model: Model
-    dataset: Dataset
-    summary: dict[str, Any]
-
-
-def prepare(experiment: Experiment, source: Source | None = None) -> tuple[Dataset, Feed, Program]:
-    """Load the data and check it against the method. Nothing compiles yet."""
-    method, dataset = experiment.method, load_dataset(experiment.data, experiment.seed, source)
-    setup = experiment.setup(dataset.description)
-    examples = replace(dataset.train, x=dataset.description.scaled(dataset.train.x))
-    feed = Feed(examples, method.streams(setup.batch), experiment.seed, experiment.data.feed)
-    reference = feed.reference(method.reference_size(), dataset.embeddings)
-    return dataset, feed, Program(experiment, setup, reference)
+_SAVES, _SAVE_SECONDS = 5, 600
 
 
 def train(
@@ -52,135 +29,118 @@ def train(
     *,
     quiet: bool = False,
 ) -> Result:
-    """Train in `workdir`, going on from its newest checkpoint. `source` saves reading the data."""
-    run = _Run(experiment, Path(workdir), source, Display(experiment, quiet=quiet))
+    """Train in `workdir`, going on from its newest checkpoint. `source` saves reading the data.
+
+    Among several hosts, all call this. Only the first gets a summary.
+    """
+    display = Display(experiment, quiet=quiet or not hosts.leads())
+    with _ending_together():
+        run = Run(experiment, Path(workdir), source, display)
     if source is None:  # Whoever read it has described it.
-        run.display.say(description_of(experiment.data.source, run.dataset))
-    with claim(run.workdir, experiment, run.dataset.description) as notes:
-        for note in notes:
-            run.display.say(note)
-        return run.complete()
+        display.say(description_of(experiment.data.source, run.dataset))
+    _require_agreement(run)
+    if not hosts.leads():
+        return _follow(run)
+    with _ending_together(), run.opened():
+        hosts.exchange(run.start, 0)
+        state = hosts.from_leader(run.first_state())
+        if not run.outcome:
+            _loop([run], Stepper(run.program, run.feed, state, run.start))
+        if not isinstance(run.outcome, Result):
+            raise run.outcome or AssertionError
+    hosts.exchange(hosts.FINISHED, 0)
+    return run.outcome
 
 
-class _Run:
-    """One start of a run."""
+def train_together(
+    experiments: Mapping[Path, Experiment], source: Source
+) -> dict[Path, Result | UserError]:
+    """Train seeds of one experiment in one program, each in its folder. One may fail alone."""
+    runs = [Run(e, path, source, Display(e, quiet=True)) for path, e in experiments.items()]
+    with ExitStack() as stack:
+        for run in runs:
+            with _failing_alone(run):
+                stack.enter_context(run.opened())
+        for start in {run.start for run in runs if not run.outcome}:
+            group = [run for run in runs if run.start == start and not run.outcome]
+            states, feeds = [run.first_state() for run in group], [run.feed for run in group]
+            one_table = feeds[0].kind == "resident" and not group[0].experiment.data.validation
+            program = group[0].program.stacked([run.program for run in group], one_table=one_table)
+            _loop(group, StackedStepper(program, feeds, states, start))
+    return {run.workdir: run.outcome for run in runs if run.outcome}
 
-    def __init__(
-        self, experiment: Experiment, workdir: Path, source: Source | None, display: Display
-    ) -> None:
-        self.began = time.perf_counter()
-        self.experiment, self.workdir = experiment, workdir
-        self.dataset, self.feed, self.program = prepare(experiment, source)
-        self.checkpoints, self.display = Checkpoints(workdir), display
-        self.earlier = Clock()  # The time that earlier starts took.
 
-    def complete(self) -> Result:
-        steps, path = self.experiment.steps, self.workdir / SUMMARY
-        start = max(self.checkpoints.steps(), default=0)
-        if start:
-            state, self.earlier = self.checkpoints.restore(start, self.program.abstract_state)
-            if start == steps and path.exists() and (summary := read_json(path))["steps"] == steps:
-                self.display.say(f"{self.workdir} has already finished its {steps} steps.")
-                return Result(self.model(state), self.dataset, summary)
-            self.display.say(f"Resuming {self.workdir} from step {start}.")
-        else:
-            self.display.say(f"Starting {self.workdir} from step 0 on {jax.default_backend()}.")
-            state = self.program.init()
-        stepper = Stepper(self.program, self.feed, state, start)
-        with closing(Log(self.workdir, start)) as log, self.display.bar:
-            self.loop(stepper, log)
-        summary = self.summarise(stepper, start)
-        write_json(path, summary)
-        return Result(self.model(stepper.state), self.dataset, summary)
+def _loop(runs: Sequence[Run], stepper: Stepper) -> None:
+    """Until every run has its outcome."""
+    steps, display = runs[0].experiment.steps, runs[0].display
+    save_every = runs[0].experiment.save_every or max(1, steps // _SAVES)
+    save_by = time.monotonic() + _SAVE_SECONDS
+    with stop_requests() as signals, display.bar:
+        while not all(run.outcome for run in runs):
+            due = min(steps, (stepper.step // save_every + 1) * save_every)
+            stop = stepper.next_stop(due)
+            signals += filter(None, hosts.exchange(stop, 0)[:, 1].tolist())
+            with hosts.in_contact():
+                metrics = stepper.run_to(stop)
+            display.update(stop, stepper.latest_rate, stepper.seconds)
+            saving = stop == due or bool(signals) or time.monotonic() > save_by
+            states = stepper.states() if saving else [None] * len(runs)
+            for run, own, state in zip(runs, stepper.each(metrics), states, strict=True):
+                if not run.outcome:
+                    with _failing_alone(run):
+                        run.record(own, stepper, due=stop == due, state=state)
+            save_by = time.monotonic() + _SAVE_SECONDS if saving else save_by
+            if saving and signals and not all(isinstance(r.outcome, UserError) for r in runs):
+                raise Stopped(
+                    f"stopped, and saved step {stop} of {steps} in {runs[0].workdir}.\n"
+                    "Run the same command to resume.",
+                    signals[0],
+                )
 
-    def loop(self, stepper: Stepper, log: Log) -> None:
-        steps = self.experiment.steps
-        save_every = self.experiment.save_every or max(1, steps // _SAVES)
-        save_by = time.monotonic() + _SAVE_SECONDS
-        with stop_requests() as signals:
-            while stepper.step < steps:
-                due = min(steps, (stepper.step // save_every + 1) * save_every)
-                rows = self.advance(stepper, due)
-                saving = stepper.step == due or bool(signals) or time.monotonic() > save_by
-                if saving:
-                    stepper.state, broken = self.program.finish(stepper.state)
-                    if broken:
-                        raise self.diverged(stepper.step, broken[:1])
-                if stepper.step == due:
-                    rows[-1] |= self.scores(stepper, "validation")
-                    self.display.validation(rows[-1])
-                log.write(rows)  # Before the save, so that a kill leaves no gap.
-                if saving:
-                    clock = self.clock(stepper)
-                    self.checkpoints.save(stepper.step, stepper.state, clock, length=steps)
-                    save_by = time.monotonic() + _SAVE_SECONDS
-                if saving and signals:
-                    raise Stopped(
-                        f"stopped, and saved step {stepper.step} of {steps} in {self.workdir}.\n"
-                        "Run the same command to resume.",
-                        signals[0],
-                    )
 
-    def advance(self, stepper: Stepper, due: int) -> list[Row]:
-        """One dispatch, up to the save that is `due`. Returns its rows for the log."""
-        log_every = self.experiment.log_every or max(1, self.experiment.steps // _ROWS)
-        first = stepper.step + 1
-        metrics = stepper.dispatch(due)
-        self.require_finite(metrics, first)
-        self.display.update(stepper.step, stepper.latest_rate, stepper.seconds)
-        return [
-            {"step": step} | {name: float(values[step - first]) for name, values in metrics.items()}
-            for step in range(first, stepper.step + 1)
-            if step % log_every == 0 or step == due
-        ]
+def _follow(run: Run) -> Result:
+    """Take the steps that the leader calls, and pass on any signal to it."""
+    state, stepper = run.program.init(), None
+    with stop_requests() as signals:
+        while (step := int(hosts.exchange(0, *signals[:1] or [0])[0, 0])) >= 0:
+            if stepper is None:
+                stepper = Stepper(run.program, run.feed, hosts.from_leader(state), step)
+                continue
+            with hosts.in_contact():
+                stepper.run_to(step)
+    if step == hosts.FAILED:
+        raise UserError("the first host has stopped the run.\nIts output says why.")
+    assert stepper
+    state, _ = run.program.finish(stepper.state)
+    return Result(Model(run.experiment.method, state, run.dataset.description), run.dataset, {})
 
-    def require_finite(self, metrics: dict[str, np.ndarray], first: int) -> None:
-        broken = {name: ~np.isfinite(values) for name, values in metrics.items()}
-        if places := [int(mask.argmax()) for mask in broken.values() if mask.any()]:
-            place = min(places)
-            raise self.diverged(first + place, [name for name in broken if broken[name][place]])
 
-    def diverged(self, step: int, names: list[str]) -> UserError:
-        saved = self.checkpoints.steps()
-        kept = f"The last finite checkpoint is step {saved[-1]}." if saved else "Nothing was saved."
-        return UserError(
-            f"NaN or infinity at step {step} in {', '.join(names)}. {kept}\n"
-            "Lower the learning rate or that term's weight, in another --workdir."
+def _require_agreement(run: Run) -> None:
+    settings = decisive_settings(run.experiment, run.dataset.description)
+    found = hosts.exchange(hosts.digest(json.dumps([settings, run.feed.kind])), 0)[:, 0]
+    if (found == hosts.FAILED).any():
+        raise UserError(f"host {found.argmin()} could not start.\nIts output says why.")
+    if (found != found[0]).any():
+        raise UserError(
+            f"host {(found != found[0]).argmax()} has other settings or data than the first.\n"
+            "Give every host the same command and the same data."
         )
 
-    def model(self, state: Any) -> Model:
-        return Model(self.experiment.method, state, self.dataset.description)
 
-    def scores(self, stepper: Stepper, name: str) -> Row:
-        split = getattr(self.dataset, name)
-        return self.model(stepper.state).scores(split, on=name) if split else {}
+@contextmanager
+def _ending_together() -> Iterator[None]:
+    """Tell the other hosts of a failure, since they wait for this one."""
+    try:
+        yield
+    except UserError as error:
+        if jax.process_count() > 1 and not isinstance(error, HostLost):
+            hosts.exchange(hosts.FAILED, 0)
+        raise
 
-    def clock(self, stepper: Stepper) -> Clock:
-        return Clock(
-            training=self.earlier.training + stepper.seconds,
-            compiling=self.earlier.compiling + self.program.compile_seconds,
-            wall=self.earlier.wall + time.perf_counter() - self.began,
-        )
 
-    def summarise(self, stepper: Stepper, resumed_from: int) -> dict[str, Any]:
-        """The test set is scored here alone: once, on the final model."""
-        scores = self.scores(stepper, "test") | self.scores(stepper, "validation")
-        clock, test = self.clock(stepper), self.dataset.test
-        return {
-            "method": self.experiment.method.name(),
-            "steps": stepper.step,
-            "seed": self.experiment.seed,
-            "n_labelled": self.dataset.num_labelled,
-            "n_test": len(test.y) if test else 0,
-            "test_error": None,
-            **scores,
-            "steps_per_second": stepper.step / clock.training,
-            "compile_seconds": clock.compiling,
-            "wall_seconds": clock.wall,
-            "n_parameters": count_parameters(stepper.state),
-            "n_devices": 1,
-            "device": jax.devices()[0].device_kind,
-            "feed": self.feed.kind,
-            "jax_version": jax.__version__,
-            "resumed_from": resumed_from,
-        }
+@contextmanager
+def _failing_alone(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        run.outcome = error

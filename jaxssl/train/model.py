@@ -120,6 +120,13 @@ def load_model(
     (experiment, description), checkpoints = stored_experiment(run, own_types), Checkpoints(run)
     if not checkpoints.steps():
         raise UserError(f"{workdir} has no checkpoint yet.\nTrain it first.")
+    abstract = abstract_state(experiment, description)
+    state, _ = checkpoints.restore(step or checkpoints.steps()[-1], abstract)
+    return Model(experiment.method, state, description)
+
+
+def abstract_state(experiment: Experiment, description: Description) -> State:
+    """The shapes of a run's state, without its data."""
 
     def init() -> State:
         x, y = jnp.zeros((2, *description.shape)), jnp.zeros(2, jnp.int32)
@@ -128,5 +135,4 @@ def load_model(
         reference = Reference(x, y, y, jnp.zeros((setup.num_classes, size)) if size else None)
         return experiment.method.init(jax.random.key(0), setup, reference.examples())
 
-    state, _ = checkpoints.restore(step or checkpoints.steps()[-1], jax.eval_shape(init))
-    return Model(experiment.method, state, description)
+    return jax.eval_shape(init)

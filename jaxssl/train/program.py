@@ -1,7 +1,10 @@
 """A method's pure functions, compiled for one run."""
 
+import copy
 import math
 import time
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +17,8 @@ from jaxssl.data.augment import Augment
 from jaxssl.data.feeds import Block, Reference, take_batch
 from jaxssl.methods.base import Method, State
 from jaxssl.ops.backend import release_freed_memory
+from jaxssl.ops.sharding import replicated
+from jaxssl.train.devices import Devices
 from jaxssl.types import BatchSizes, Key, Metrics, Setup
 
 _INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
@@ -24,7 +29,7 @@ def _init(method: Method, setup: Setup, key: Key, reference: Reference) -> State
     return method.init(jax.random.fold_in(key, _INIT), setup, reference.examples())
 
 
-@jax.jit(static_argnums=0, donate_argnums=1)
+@jax.jit(static_argnums=0)
 def _finish(method: Method, state: State, key: Key, reference: Reference) -> tuple[State, Array]:
     state = method.finish(jax.random.fold_in(key, _FINISH), state, reference.examples())
     return state, jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)])
@@ -36,7 +41,7 @@ def _advance(
     sizes: BatchSizes,
     augment: Augment,
     state: State,
-    key: Key,
+    key_data: Array,
     block: Block,
     start: Array,
     stop: Array,
@@ -48,7 +53,7 @@ def _advance(
     and the result does not depend on where dispatches are cut.
     """
     length = len(jax.tree.leaves(block.picks)[0])
-    streams = method.streams(sizes)
+    key, streams = jax.random.wrap_key_data(key_data), method.streams(sizes)
 
     @jax.jit  # Traced once, for the shapes of the metrics and for the loop.
     def one(step: Array, state: State) -> tuple[State, Metrics]:
@@ -60,12 +65,21 @@ def _advance(
 
     def body(step: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
         state, metrics = one(step, carry[0])
-        return state, {
+        return replicated(state), {
             name: log.at[step % length].set(metrics[name]) for name, log in carry[1].items()
         }
 
     logs = {name: jnp.zeros(length) for name in one.eval_shape(start, state)[1]}
-    return jax.lax.fori_loop(start, stop, body, (state, logs))
+    return replicated(jax.lax.fori_loop(start, stop, body, (state, logs)))
+
+
+@jax.jit(static_argnums=(0, 1, 2, 3), donate_argnums=4)
+def _advance_seeds(
+    one_table: bool, method: Method, sizes: BatchSizes, augment: Augment, *arguments: Any
+) -> tuple[State, Metrics]:
+    """`_advance` for a stack of states, keys and blocks."""
+    axes = 0, 0, Block(None if one_table else 0, 0, 0), None, None, None  # type: ignore[arg-type]
+    return jax.vmap(partial(_advance, method, sizes, augment), axes)(*arguments)
 
 
 class Program:
@@ -74,22 +88,36 @@ class Program:
     def __init__(self, experiment: Experiment, setup: Setup, reference: Reference) -> None:
         method, self._steps = experiment.method, experiment.steps
         self._key, self._reference = jax.random.key(experiment.seed), reference
+        self.devices, self.one_table = Devices(experiment.devices), False
+        self._step_key = self.devices.spread(jax.random.key_data(self._key))
         # Each function with its static arguments. Runs in one process share their compilations.
         self._init, self._finish = (_init, method, setup), (_finish, method)
-        self._phases = {
+        self._phases: dict[int, tuple[Any, ...]] = {
             math.ceil(start * self._steps): (_advance, phase, setup.batch, experiment.data.augment)
             for start, phase in sorted(method.phases().items())
         }
         self._compiled: dict[Any, Any] = {}
-        self.compile_seconds = 0.0
+        self._compiling: list[float] = []  # Seconds. A stack shares its first program's list.
         # Tracing also refuses data that does not fit the networks, before anything compiles.
         self.abstract_state = _init.eval_shape(method, setup, self._key, reference)
 
+    @property
+    def compile_seconds(self) -> float:
+        """So far."""
+        return sum(self._compiling)
+
     def init(self) -> State:
         """The state at step 0."""
-        state = jax.block_until_ready(self._call(self._init, self._key, self._reference))
-        # Committed to its device like a restored state, so that both share cached programs.
-        return jax.device_put(state, jax.device_put(0).sharding)
+        return jax.block_until_ready(self._call(self._init, self._key, self._reference))
+
+    def stacked(self, programs: Sequence["Program"], *, one_table: bool) -> "Program":
+        """One that advances the states of all these programs, which differ only in their seed."""
+        stack = copy.copy(self)
+        stack.one_table = one_table  # Whether their blocks share a table.
+        stack._step_key = jnp.stack([program._step_key for program in programs])
+        stack._phases = {s: (_advance_seeds, one_table, *p[1:]) for s, p in self._phases.items()}
+        stack._compiled = {}
+        return stack
 
     def phase_end(self, step: int) -> int:
         """The first step after `step` that needs another compiled step, or the run's end."""
@@ -101,14 +129,13 @@ class Program:
         """Run steps `start` to `stop` of one phase and block. Returns each step's metrics."""
         phase = self._phases[max(first for first in self._phases if first <= start)]
         bounds = map(np.int32, (start, stop, self._steps))
-        state, logs = self._call(phase, state, self._key, block, *bounds)
-        steps = np.arange(start, stop)
-        return state, {
-            name: log.take(steps, mode="wrap") for name, log in jax.device_get(logs).items()
-        }
+        with self.devices.sharing():
+            state, logs = self._call(phase, state, self._step_key, block, *bounds)
+        steps, logs = np.arange(start, stop), jax.device_get(logs)
+        return state, {name: log.take(steps, axis=-1, mode="wrap") for name, log in logs.items()}
 
     def finish(self, state: State) -> tuple[State, list[str]]:
-        """The state ready to save and use, and the names of its arrays that are not finite."""
+        """A copy of the state that is ready to use, and the names of any arrays not finite."""
         state, finite = self._call(self._finish, state, self._key, self._reference)
         paths = [path for path, _ in jax.tree.leaves_with_path(state)]
         broken = np.flatnonzero(~np.asarray(finite))
@@ -120,5 +147,5 @@ class Program:
             release_freed_memory()
             self._compiled[function] = function[0].lower(*function[1:], *arguments).compile()
             release_freed_memory()
-            self.compile_seconds += time.perf_counter() - began
+            self._compiling.append(time.perf_counter() - began)
         return self._compiled[function](*arguments)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+# submitit has Slurm send the last one shortly before a job's time is up.
+_SIGNALS = signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGUSR2", signal.SIGTERM)
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def stop_requests() -> Iterator[list[int]]:
             raise KeyboardInterrupt
 
     is_main = threading.current_thread() is threading.main_thread()  # Only it may handle signals.
-    previous = {number: signal.signal(number, note) for number in _SIGNALS if is_main}
+    previous = {number: signal.signal(number, note) for number in {*_SIGNALS} if is_main}
     try:
         yield received
     finally:

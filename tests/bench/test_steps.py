@@ -1,6 +1,6 @@
 from bench.steps import stand_in
 from jaxssl.config.files import find_config, load_config
-from jaxssl.train.loop import prepare
+from jaxssl.train.run import prepare
 
 
 def test_the_timed_step_has_every_term_and_needs_no_download(tmp_path):

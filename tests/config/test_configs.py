@@ -9,7 +9,8 @@ from jaxssl.config.files import find_config, load_config, shipped_configs
 from jaxssl.config.stored import differences, from_json, to_json
 from jaxssl.errors import UserError
 from jaxssl.methods.players import count_parameters
-from jaxssl.train.loop import prepare, train
+from jaxssl.train.loop import train
+from jaxssl.train.run import prepare
 from jaxssl.types import BatchSizes
 
 SHAPES = {"mnist": (28, 28, 1), "svhn": (32, 32, 3), "cifar": (32, 32, 3), "facescrub": (64, 64, 3)}

@@ -52,7 +52,7 @@ def test_unlabelled_test_rows_are_left_out_of_the_score(tmp_path):
         tmp_path / "d.npz", x_train=x, y_train=[0, 1, 0, 1, -1], x_test=x, y_test=[0, 0, 0, 1, -1]
     )
     test = load_dataset(Data(source=str(tmp_path / "d.npz")), 0).test
-    assert score(lambda x: np.tile([1, 0], (len(x), 1)), test) == {
-        "error": 25,
-        "balanced_error": 50,
+    assert score(np.tile([1, 0], (len(test.y), 1)), test.y) == {
+        "test_error": 25,
+        "test_balanced_error": 50,
     }

@@ -27,6 +27,6 @@ def test_curves_have_a_panel_per_player_and_a_line_per_term():
 def test_an_image_run_gets_samples_and_curves(finished, tmp_path):
     workdir, (model, dataset, _) = finished
     shutil.copy(workdir / "metrics.jsonl", tmp_path)
-    draw_figures(tmp_path, model, dataset.train)
+    draw_figures(tmp_path, model, dataset)
     assert {path.name for path in tmp_path.glob("*.png")} == {"curves.png", "samples.png"}
     assert Image.open(tmp_path / "samples.png").size == (16 * 50, 10 * 50)

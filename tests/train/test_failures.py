@@ -58,7 +58,7 @@ def assert_resumes(workdir, unbroken, step):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_says_how_to_resume(tmp_path, unbroken, number):
-    fault = before_call("stepping", "Stepper.dispatch", 1, f"os.kill(os.getpid(), {number})")
+    fault = before_call("stepping", "Stepper.run_to", 1, f"os.kill(os.getpid(), {number})")
     done = run_command(tmp_path, fault)
     assert done.returncode == 128 + number
     assert "saved step 1 of 100" in done.stderr

@@ -1,0 +1,33 @@
+"""f-WGRAN on Oxford Flowers, from an xlsa17 folder called FLO; sized for 2 cores.
+
+For the papers' sizes, rate and length:
+--method.generator.hidden 4096 --method.critic.hidden 4096 --method.reconstructor.hidden 4096
+--method.latent-size 1024 --method.optimiser.rate 1e-4 --method.generated-per-class 1200
+--steps 8800
+"""
+
+from jaxssl.config.experiment import Experiment
+from jaxssl.data.dataset import Data
+from jaxssl.methods import Adam, Wgran, WgranWeights
+from jaxssl.nets import FeatureCritic, FeatureGenerator, Reconstructor
+from jaxssl.types import BatchSizes
+
+
+def build() -> Experiment:
+    return Experiment(
+        method=Wgran(
+            generator=FeatureGenerator(hidden=512, gain=0.15),
+            critic=FeatureCritic(hidden=512),
+            reconstructor=Reconstructor(hidden=512),
+            weights=WgranWeights(classification=0.01, reconstruction=0.1),
+            optimiser=Adam(rate=1e-3, beta1=0.5),
+            latent_size=32,
+            centred=True,
+            embedding_scale=0.2,
+            average_decay=0.99,
+            unseen_offset=2.4,
+        ),
+        data=Data(source="FLO", min_max=True),
+        batch=BatchSizes(labelled=64, generated=64),
+        steps=900,
+    )

@@ -1,0 +1,27 @@
+"""Whether the reconstruction network helps: f-CLSWGAN against f-WGRAN.
+
+On FLO, or with --config awa_wgran, cub_wgran or sun_wgran. The published figures are of ResNet-101
+features at the best epoch.
+"""
+
+from jaxssl.config.files import shipped
+from jaxssl.config.sweep import Sweep, Variant
+
+PUBLISHED = {
+    "flo_wgran": {"clswgan": 67.2, "wgran": 68.4},
+    "awa_wgran": {"clswgan": 68.2, "wgran": 69.2},
+    "cub_wgran": {"clswgan": 57.3, "wgran": 57.4},
+    "sun_wgran": {"clswgan": 60.8, "wgran": 61.7},
+}
+
+
+def build(config: str = "flo_wgran") -> Sweep:
+    base = shipped(config)
+    return Sweep(
+        variants={
+            "clswgan": Variant(base, {"method.weights.reconstruction": 0.0}),
+            "wgran": Variant(base),
+        },
+        metrics=("zsl_accuracy", "gzsl_unseen", "gzsl_seen", "gzsl_h"),
+        published=PUBLISHED.get(config, {}),
+    )

@@ -1,0 +1,157 @@
+"""Several devices, several hosts and several seeds at once all give what one device gives."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import chex
+import jax
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+
+from jaxssl.config.files import load_config
+from jaxssl.data.reading import read_source
+from jaxssl.errors import UserError
+from jaxssl.methods import METHODS, CoTrainingGAN
+from jaxssl.train.checkpoints import Checkpoints
+from jaxssl.train.logs import read_metrics
+from jaxssl.train.loop import train, train_together
+from jaxssl.train.model import load_model
+from tests.small import short_run
+
+ROOT, CONFIG = Path(__file__).parents[2], Path(__file__).parent / "own_method.py"
+EVERY_METHOD = """
+import sys
+from jaxssl.methods import METHODS
+from jaxssl.train import hosts
+from jaxssl.train.loop import train
+from tests.small import short_run
+
+if sys.argv[2:]:
+    hosts.join(2, int(sys.argv[2]), sys.argv[3])
+for kind in METHODS:
+    experiment, source = short_run(kind)
+    train(experiment, f"{sys.argv[1]}/{kind.__name__}", source)
+"""
+
+
+def start(*arguments, devices=1):
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
+
+
+def ended(*processes):
+    """The status and output of each."""
+    try:
+        outputs = [process.communicate(timeout=500)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    return [(process.returncode, text) for process, text in zip(processes, outputs, strict=True)]
+
+
+def loopback():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def assert_alike(first, second, own_types=()):
+    """Two run folders, to rounding."""
+    for ours, theirs in zip(read_metrics(first), read_metrics(second), strict=True):
+        assert ours == pytest.approx(theirs, rel=2e-3, abs=1e-4)
+    states = (jax.tree.leaves(load_model(run, own_types).state) for run in (first, second))
+    pairs = list(zip(*states, strict=True))
+    tables = [pair for pair in pairs if pair[0].dtype.kind != "f"]
+    chex.assert_trees_all_equal([a for a, _ in tables], [b for _, b in tables])
+    a, b = (
+        ravel_pytree([pair[i] for pair in pairs if pair[0].dtype.kind == "f"])[0] for i in (0, 1)
+    )
+    assert np.linalg.norm(a - b) < 2e-4 * np.linalg.norm(b)
+
+
+def test_every_method_on_four_devices_and_on_two_hosts(tmp_path):
+    address = loopback()
+    processes = [start("-c", EVERY_METHOD, tmp_path / "4", devices=4)]
+    processes += [start("-c", EVERY_METHOD, tmp_path / f"{2 + i}", i, address) for i in (0, 1)]
+    for status, output in ended(*processes):
+        assert status == 0, output
+    assert not (tmp_path / "3").exists()  # The second host writes nothing.
+    for kind in METHODS:
+        (experiment, source), name = short_run(kind), kind.__name__
+        train(experiment, tmp_path / "1" / name, source)
+        for count in ("2", "4"):
+            run = tmp_path / count / name
+            assert json.loads((run / "summary.json").read_text())["n_devices"] == int(count)
+            assert_alike(run, tmp_path / "1" / name)
+
+
+def on_hosts(workdir, *flags):
+    command = "-m", "jaxssl.main", "--config", CONFIG, "--workdir", workdir, *flags
+    joining = "--hosts", 2, "--coordinator", loopback()
+    return [start(*command, *joining, "--host", i) for i in (0, 1)]
+
+
+def test_a_killed_host_ends_the_other_and_any_number_of_devices_resumes(tmp_path):
+    flags, run = ("--steps", 4000, "--save-every", 200), tmp_path / "run"
+
+    def stop_second_host(number):
+        leader, other = on_hosts(run, *flags)
+        saved = max(Checkpoints(run).steps(), default=0)
+        while max(Checkpoints(run).steps(), default=0) == saved and leader.poll() is None:
+            time.sleep(0.02)
+        other.send_signal(number)
+        (status, output), _ = ended(leader, other)
+        assert "Traceback" not in output
+        return status, output
+
+    status, output = stop_second_host(signal.SIGKILL)
+    assert status == 1
+    assert "lost contact with another host" in output
+    status, output = stop_second_host(signal.SIGTERM)
+    assert status == 128 + signal.SIGTERM
+    assert "Resuming" in output
+    assert "stopped, and saved" in output
+    experiment = replace(load_config(CONFIG), steps=4000, save_every=2000)
+    assert train(experiment, run).summary["resumed_from"] > 200
+    unbroken = train(experiment, tmp_path / "unbroken").model.state
+    resumed = load_model(run, [type(experiment.method)]).state
+    np.testing.assert_allclose(resumed.params, unbroken.params, atol=2e-2)
+
+
+def test_more_devices_than_there_are_is_refused(tiny, tmp_path):
+    with pytest.raises(UserError, match="--devices is 3, but there are 1"):
+        train(replace(tiny, devices=3), tmp_path)
+
+
+@pytest.mark.parametrize("validation", [0.0, 0.2])
+def test_seeds_in_one_program_match_seeds_alone(tmp_path, validation):
+    experiment, source = short_run(CoTrainingGAN)
+    if validation:  # Then each seed has a table of its own.
+        experiment = load_config(CONFIG)
+        experiment = replace(experiment, data=replace(experiment.data, validation=validation))
+        source = read_source(experiment.data)
+    seeds = {tmp_path / str(seed): replace(experiment, seed=seed) for seed in (0, 1)}
+    train_together(seeds, source)
+    for path, alone in seeds.items():
+        train(alone, tmp_path / "alone" / path.name, source)
+        assert_alike(path, tmp_path / "alone" / path.name, [type(experiment.method)])
+    assert read_metrics(tmp_path / "0") != read_metrics(tmp_path / "1")
+
+
+def test_a_seed_that_cannot_go_on_leaves_the_others(tmp_path):
+    experiment = load_config(CONFIG)
+    (tmp_path / "0").mkdir()
+    (tmp_path / "0" / "summary.json").write_text("{}")
+    seeds = {tmp_path / str(seed): replace(experiment, seed=seed) for seed in range(3)}
+    first, *others = train_together(seeds, read_source(experiment.data)).values()
+    assert "not a run to resume" in str(first)
+    assert [result.summary["seed"] for result in others] == [1, 2]
