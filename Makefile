@@ -25,6 +25,7 @@ lint: install
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m bench.compare
+	$(BIN)/python -m bench.sharding --config mnist_etgan
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || "$(or $(PYTHON),$(error jaxssl needs Python 3.11 or later))" -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""jaxssl beside PyTorch, as one table: python -m bench.compare [mnist] [cifar]
+"""jaxssl beside PyTorch, as one table: python -m bench.compare [mnist] [cifar] [flo] [flo-wgran]
 
 Each implementation runs in a process of its own, one after the other, so that none disturbs
 another and each has its own peak memory.
@@ -19,9 +19,17 @@ def batch_flags(labelled: int, unlabelled: int, generated: int) -> list[str]:
     return [f"--batch.{name}={size}" for name, size in sizes.items()]
 
 
+PUBLISHED_ZERO_SHOT = [
+    *(f"--method.{name}.hidden=4096" for name in ("generator", "critic", "reconstructor")),
+    "--method.latent-size=1024",
+    "--method.optimiser.rate=1e-4",
+    "--method.average-decay=0",
+]
 CASES = {
     "mnist": ["--config", "mnist_etgan", *batch_flags(32, 128, 100)],
     "cifar": ["--config", "cifar_etgan", *batch_flags(16, 32, 20)],
+    "flo": ["--config", "flo_clswgan", *PUBLISHED_ZERO_SHOT],
+    "flo-wgran": ["--config", "flo_wgran", *PUBLISHED_ZERO_SHOT],
 }
 BASELINE = "torch-eager"
 
@@ -46,7 +54,8 @@ def compare(flags: Sequence[str], implementations: Sequence[str], seconds: float
     )
     rates = {}
     for name in dict.fromkeys([BASELINE, *implementations]):
-        row = measure("bench.steps", *flags, f"--implementation={name}", f"--seconds={seconds}")
+        timing = f"--implementation={name}", f"--seconds={seconds}", "--devices=1"
+        row = measure("bench.steps", *flags, *timing)
         rate = rates[name] = row["steps_per_second"]
         print(
             f"| {name} ({row['version']}) | {rate:.3g} | {rate / rates[BASELINE]:.2f}x "

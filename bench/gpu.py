@@ -14,8 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench import methods
-from bench.compare import batch_flags, compare
+from bench.compare import CASES, batch_flags, compare, measure
 from bench.steps import stand_in
+from jaxssl.config.files import shipped
 
 _JOB_SECONDS = 8 * 60
 _PAPER = batch_flags(32, 128, 100)
@@ -28,7 +29,6 @@ def check(options: argparse.Namespace) -> None:
     import numpy as np
 
     from jaxssl import ops
-    from jaxssl.config.files import find_config, load_config
     from jaxssl.data.feeds import take_batch
     from jaxssl.train.run import prepare
     from jaxssl.types import BatchSizes
@@ -36,7 +36,7 @@ def check(options: argparse.Namespace) -> None:
     for name in ["digits_etgan"] if options.small else ["cifar_etgan", *methods.CONFIGS]:
         sizes = BatchSizes(labelled=16, unlabelled=32, generated=20)
         with tempfile.TemporaryDirectory() as folder:
-            experiment = stand_in(load_config(find_config(name)), Path(folder))
+            experiment = stand_in(shipped(name), Path(folder))
             _, feed, program = prepare(replace(experiment, batch=sizes))
         method, key, state = experiment.method, jax.random.key(0), program.init()
         streams, augment = method.streams(sizes), experiment.data.augment
@@ -73,18 +73,23 @@ def cifar_compiled(options: argparse.Namespace) -> None:
     _speed(options, "cifar_etgan", "jax", "torch-bfloat16-compiled")
 
 
-def _train(options: argparse.Namespace, config: str, small: list[str], deadline: float) -> None:
-    workdir = options.workdir / config
-    command = [sys.executable, "-m", "jaxssl.main", f"--config={config}"]
-    command += [f"--data.source={options.source}", f"--workdir={workdir}"]
-    command += [*small, "--steps=3"] if options.small else [f"--steps={options.steps}"]
-    with subprocess.Popen(command) as training:
+def _run(options: argparse.Namespace, arguments: list[str], workdir: Path, deadline: float) -> None:
+    command = [sys.executable, "-m", "jaxssl.main", *arguments, f"--workdir={workdir}"]
+    with subprocess.Popen([*command, f"--data.source={options.source}"]) as training:
         try:
             training.wait(deadline - time.monotonic())
         except subprocess.TimeoutExpired:
             training.terminate()  # It saves, and says how to resume.
     if training.returncode:
         sys.exit(training.returncode)
+
+
+def _train(
+    options: argparse.Namespace, config: str, small: list[str], deadline: float, steps: int = 0
+) -> None:
+    workdir = options.workdir / config
+    flags = [*small, "--steps=3"] if options.small else [f"--steps={steps or options.steps}"]
+    _run(options, [f"--config={config}", *flags], workdir, deadline)
     print(json.dumps(json.loads((workdir / "summary.json").read_text())))
 
 
@@ -111,9 +116,48 @@ def rows(options: argparse.Namespace) -> None:
         _train(options, f"cifar_{name}", batch_flags(4, 8, 4), deadline)
 
 
+def zero_shot(options: argparse.Namespace) -> None:
+    """The zero-shot step against PyTorch eager, then a whole run on the FLO folder --source."""
+    compare(["--config=flo_wgran"] if options.small else CASES["flo-wgran"], ["jax"], seconds=3)
+    began = time.monotonic()
+    _train(options, "flo_wgran", [], began + _JOB_SECONDS, steps=shipped("flo_wgran").steps)
+    print(f"The whole command took {time.monotonic() - began:.0f} s.")
+
+
+def seeds(options: argparse.Namespace) -> None:
+    """Ten MNIST draws in one program, from --source, against one in PyTorch eager."""
+    sizes, steps = (_SMALL, 3) if options.small else (_PAPER, 3000)
+    flags = [f"--data.source={options.source}", "--method.generated-from=0", *sizes]
+    together = f"--together={2 if options.small else 10}", f"--seeds={2 if options.small else 10}"
+    ours = measure("bench.sweep", "mnist_etgan", f"--steps={steps}", *together, *flags)
+    twin = "--config=mnist_etgan", "--implementation=torch-eager", "--seconds=3"
+    theirs = measure("bench.steps", *twin, *flags)["steps_per_second"]
+    rate = ours["runs"] ** 2 * steps / ours["training_seconds"]  # Each run counts the shared time.
+    print(f"{rate:.1f} steps/s over all draws: {rate / theirs:.1f}x PyTorch eager's {theirs:.1f}.")
+
+
+def ablation(options: argparse.Namespace) -> None:
+    """The CIFAR-10 ablation, from --source, for --steps. Repeat it until it finishes."""
+    command = ["sweep", "etgan_ablation", "--config=cifar_etgan", "--seeds=1"]
+    command += [*_SMALL, "--steps=3", "--variants=no_gan"] if options.small else []
+    command += [] if options.small else [f"--steps={options.steps}"]
+    _run(options, command, options.workdir / "ablation", time.monotonic() + _JOB_SECONDS)
+
+
 JOBS = {
     job.__name__.replace("_", "-"): job
-    for job in (check, cifar, cifar_compiled, accuracy, every_method, rows, mnist)
+    for job in (
+        check,
+        cifar,
+        cifar_compiled,
+        accuracy,
+        every_method,
+        rows,
+        mnist,
+        zero_shot,
+        seeds,
+        ablation,
+    )
 }
 
 

@@ -172,6 +172,7 @@ def main(argv: Sequence[str]) -> None:
         "implementation": options.implementation,
         "version": version,
         "device": jax.devices()[0].device_kind,
+        "devices": experiment.devices or jax.device_count(),
         "steps_per_second": steps_per_second,
         "timed_steps": steps,
         "compile_seconds": compile_seconds,

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,19 +23,25 @@ from jaxssl.cli.options import experiment_parser, parse_experiment
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.feeds import take_batch
 from jaxssl.ops.backend import on_cpu
+from jaxssl.ops.sharding import replicated
 from jaxssl.train.run import prepare
 
 
 def step_gflop(experiment: Experiment) -> float:
-    """The step's arithmetic, without that of its batching."""
+    """The step's arithmetic."""
+    return compiled_step(replace(experiment, devices=1)).cost_analysis()["flops"] / 1e9
+
+
+def compiled_step(experiment: Experiment) -> jax.stages.Compiled:
+    """With plain ops and without its batching, for the experiment's devices."""
     _, feed, program = prepare(experiment)
     method, key = experiment.method, jax.random.key(0)
     streams, augment = method.streams(experiment.batch), experiment.data.augment
     take = partial(take_batch, streams=streams, augment=augment)
     batch = jax.eval_shape(take, key, next(feed.blocks(0)), 0, program.abstract_state)
-    with ops.plain():
-        lowered = jax.jit(method.step).lower(key, program.abstract_state, batch, jnp.float32(0))
-    return lowered.compile().cost_analysis()["flops"] / 1e9
+    step = jax.jit(lambda *arguments: replicated(method.step(*arguments)))
+    with ops.plain(), program.devices.sharing():
+        return step.lower(jax.random.key(0), program.abstract_state, batch, 0.0).compile()
 
 
 def peak_gflops(dtype: str) -> float:

@@ -49,6 +49,7 @@ SMALL = {
         average_decay=0.9,
         softmax=methods.SoftmaxTraining(steps=20, batch=8),
         generated_per_class=10,
+        ridge=0.1,
     ),
 }
 

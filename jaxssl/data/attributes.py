@@ -99,6 +99,8 @@ def _table(path: Path, text: str) -> tuple[list[str], int, list[Row]]:
         for start, (_, header) in enumerate(rows[:-1], 1):
             names = list(map(column_name, header))
             named = [names.index(name) for name in _CLASS_COLUMNS if name in names]
+            if not named and not names[0] and all(names[1:]):  # As pandas saves its index.
+                named = [0]
             if named and len(header) > 1:
                 return header, named[0], [_widened(path, row, header) for row in rows[start:]]
     raise UserError(

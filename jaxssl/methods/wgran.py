@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, Int
 from jaxssl import ops
 from jaxssl.errors import UserError, require_range
 from jaxssl.losses.classification import cross_entropy
+from jaxssl.losses.matching import ClassMeans, class_means
 from jaxssl.methods.base import GeneratorKind, Method
 from jaxssl.methods.critic import critic_gradient
 from jaxssl.methods.generation import Generated, latent
@@ -66,6 +67,7 @@ class State(struct.PyTreeNode):
     reconstructor: Player | None
     frozen: LinearMap | None  # Trained on the seen classes before the first step.
     classifier: LinearMap  # Of all classes. `finish` trains it.
+    shifts: Float[Array, "classes size"]  # Added to samples. `finish` sets them.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,9 @@ class Wgran:
     """Trains the frozen classifier and the final one."""
     generated_per_class: int = 300
     """Features made for each unseen class, to train the final classifier."""
+    ridge: float | None = None
+    """Not in the papers: move each unseen class's features to the mean that a ridge regression on
+    the embeddings predicts. This is its penalty, relative to their mean squared length."""
     unseen_offset: float = 0.0
     """Added to the logits of the unseen classes. A run with --data.validation finds it."""
 
@@ -97,8 +102,8 @@ class Wgran:
         require_range(self, "latent_size", "critic_updates", "generated_per_class", low=1)
         require_range(self, "average_decay", low=0, high=1)
         require_range(self, "unseen_offset", low=-50, high=50, closed=True)
-        if self.embedding_scale is not None:
-            require_range(self, "embedding_scale", low=1e-6)
+        given = [name for name in ("embedding_scale", "ridge") if getattr(self, name) is not None]
+        require_range(self, *given, low=1e-4)
 
     def name(self) -> str:
         return "wgran" if self.weights.reconstruction else "clswgan"
@@ -143,6 +148,7 @@ class Wgran:
             if self.weights.classification
             else None,
             classifier=untrained(x.shape[1], setup.num_classes),
+            shifts=jnp.zeros((setup.num_classes, x.shape[1])),
         )
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
@@ -217,9 +223,16 @@ class Wgran:
 
         def of_class(key_and_label: tuple[Key, Array]) -> Array:
             z = latent(key_and_label[0], self.generated_per_class, self.latent_size)
-            return _rows(self.sample(state, z, jnp.full(len(z), key_and_label[1])))
+            return self._drawn(state, z, jnp.full(len(z), key_and_label[1]))
 
         made = jax.lax.map(of_class, (jax.random.split(z_key, len(unseen)), unseen))
+        if self.ridge:
+            real = class_means(_rows(reference.x), reference.y, state.setup.num_classes)
+            shifts = regressed_means(state.embeddings, real, self.ridge)[unseen] - made.mean(axis=1)
+            state, made = (
+                state.replace(shifts=state.shifts.at[unseen].set(shifts)),
+                made + shifts[:, None],
+            )
         x = jnp.concatenate([_rows(reference.x), jax.lax.collapse(made, 0, 2)])
         y = jnp.concatenate([reference.y, unseen.repeat(self.generated_per_class)])
         kernel, bias = self.softmax.fit(fit_key, x, y, state.setup.num_classes)
@@ -235,9 +248,12 @@ class Wgran:
         return "conditional"
 
     def sample(self, state: State, z: Array, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
-        player, shape = state.generator, state.setup.shape
-        x = self._made(state, (player.averaged or player).params, z, labels) + state.centre
+        x, shape = self._drawn(state, z, labels) + state.shifts[labels], state.setup.shape
         return x.reshape(-1, *shape).clip(0, 1) if len(shape) == 3 else x
+
+    def _drawn(self, state: State, z: Array, y: Array) -> Float[Array, "n size"]:
+        player = state.generator
+        return self._made(state, (player.averaged or player).params, z, y) + state.centre
 
     def _made(self, state: State, params: Params, z: Array, y: Array) -> Float[Array, "n size"]:
         """The papers' noise is normal, so `z` goes through the inverse distribution function."""
@@ -250,6 +266,18 @@ class Wgran:
         targets = _standardised(state.embeddings)
         found = run(self.reconstructor, params, x.astype(state.setup.dtype), targets.shape[1])
         return jnp.square(found - targets[y]).mean()
+
+
+def regressed_means(
+    embeddings: Embeddings, real: ClassMeans, penalty: float
+) -> Float[Array, "classes size"]:
+    """Every class's mean, by ridge regression with an intercept on those that are present."""
+    seen = real.present[:, None]
+    inputs = embeddings - embeddings.mean(axis=0, where=seen)
+    intercept, known = real.means.mean(axis=0, where=seen), inputs * seen
+    gram = known @ known.T
+    gram += penalty * (gram.trace() / seen.sum()) * jnp.eye(len(gram))
+    return intercept + inputs @ known.T @ jnp.linalg.solve(gram, (real.means - intercept) * seen)
 
 
 def _standardised(embeddings: Embeddings) -> Embeddings:

@@ -9,6 +9,7 @@ import pytest
 
 from jaxssl import ops
 from jaxssl.config.files import find_config, load_config
+from jaxssl.methods import Wgran
 from jaxssl.types import BatchSizes, Examples, Setup
 
 pytestmark = pytest.mark.torch
@@ -74,3 +75,34 @@ def test_losses_and_gradients_agree(name, shape, monkeypatch):
         theirs = [moments["exp_avg"] for moments in getattr(game, player).adam.state.values()]
         a, b = (np.sort(np.concatenate([np.ravel(m) for m in side])) for side in (ours, theirs))
         assert np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
+
+
+def test_the_zero_shot_twin_agrees(small_problem, monkeypatch):
+    import torch
+
+    from bench.pytorch.wgran import Game
+
+    method, state, batch, _ = small_problem(Wgran, centred=True, embedding_scale=0.5)
+    game = Game(method, state, "cpu", bfloat16=False, compiled=False)
+
+    def uniform(_, shape, low=0.0, high=1.0):
+        return jnp.asarray(low + (high - low) * fixed_uniform(shape))
+
+    monkeypatch.setattr(ops.Noise, "uniform", uniform)
+    monkeypatch.setattr(game, "mixes", lambda *shape: torch.tensor(fixed_uniform(shape)))
+    monkeypatch.setattr(game, "noise", lambda *shape: torch.special.ndtri(game.mixes(*shape)))
+    x = torch.tensor(np.stack([examples.views[0] for examples in batch.values()])).flatten(2)
+    y = torch.tensor(np.stack([examples.y for examples in batch.values()])).long()
+    state, expected = jax.jit(method.step)(jax.random.key(1), state, batch, jnp.float32(0.6))
+    found = game.step(x, y, progress=0.6)
+    assert {k: v.item() for k, v in found.items()} == pytest.approx(
+        {k: v.item() for k, v in expected.items()}, rel=1e-3, abs=1e-5
+    )
+    players = state.critic, state.generator, state.reconstructor
+    for ours, theirs in zip(players, (game.critic, game.generator, *game.others), strict=True):
+        moments = (
+            jax.tree.leaves(ours.optimiser.mu),
+            [m["exp_avg"] for m in theirs.adam.state.values()],
+        )
+        a, b = (np.sort(np.concatenate([np.ravel(m) for m in side])) for side in moments)
+        assert np.linalg.norm(a - b) < 1e-3 * np.linalg.norm(a)

@@ -18,6 +18,11 @@ SHAPES = {"mnist": (28, 28, 1), "svhn": (32, 32, 3), "cifar": (32, 32, 3), "face
 
 def on_made_up_data(name, folder):
     experiment, data = load_config(find_config(name)), name.split("_")[0]
+    if data in ("flo", "awa", "cub", "sun"):
+        np.savez(folder / "data.npz", x_train=np.eye(8), y_train=np.arange(8) % 2)
+        (folder / "classes.csv").write_text("class,size\n0,1\n1,2\n2,3\n")
+        paths = {"source": str(folder / "data.npz"), "attributes": str(folder / "classes.csv")}
+        return replace(experiment, data=replace(experiment.data, **paths))
     if data not in SHAPES:
         return experiment
     y = np.arange(200) % (100 if data == "facescrub" else 10)

@@ -44,6 +44,7 @@ for kind in METHODS:
 
 def start(*arguments, devices=1):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
+    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # These runs are all compilation.
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
 
