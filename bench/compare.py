@@ -23,6 +23,7 @@ PUBLISHED_ZERO_SHOT = [
     *(f"--method.{name}.hidden=4096" for name in ("generator", "critic", "reconstructor")),
     "--method.latent-size=1024",
     "--method.optimiser.rate=1e-4",
+    "--method.optimiser.weight-decay=0",
     "--method.average-decay=0",
 ]
 CASES = {

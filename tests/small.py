@@ -68,5 +68,11 @@ def short_run(kind):
     x, y = rng.integers(256, size=(60, 8, 8, 1), dtype=np.uint8), np.arange(60) % 3
     data = Data(source="made up", labels_per_class=5, feed=feed, augment=methods.Augment(shift=1.0))
     batch = BatchSizes(labelled=6, unlabelled=20, generated=7)
-    experiment = Experiment(method=SMALL[kind], data=data, batch=batch, steps=4, save_every=4)
+    method = SMALL[kind]
+    if kind in (methods.CoTrainingGAN, methods.ImprovedGAN):  # Perceptrons compile sooner.
+        method = replace(method, generator=nets.MlpGenerator(hidden=(8,)))
+    if kind is methods.CbnCgan:
+        # Its norms cancel some biases, and Adam makes whole steps of their gradients' rounding.
+        method = replace(method, discriminator_optimiser=methods.Adam(rate=1e-6))
+    experiment = Experiment(method=method, data=data, batch=batch, steps=4, save_every=4)
     return experiment, source_for(kind, {"x_train": x, "y_train": y})

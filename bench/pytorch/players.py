@@ -18,7 +18,9 @@ class Player:
         self.params, self.settings, self.decay = list(module.parameters()), settings, decay
         betas = settings.beta1, settings.beta2
         # Fused Adam takes gradients in their parameter's memory format; `backward` ensures that.
-        self.adam = torch.optim.Adam(self.params, settings.rate, betas, fused=True)
+        self.adam = torch.optim.Adam(
+            self.params, settings.rate, betas, weight_decay=settings.weight_decay, fused=True
+        )
         self.averaged, self.count = [p.detach().clone() for p in self.params], 0
 
     def update(self, loss: Tensor, progress: float) -> None:

@@ -77,7 +77,7 @@ def test_the_offset_moves_only_the_unseen_logits(small_problem):
 def test_the_softmax_weighs_classes_equally_at_any_scale():
     y = np.repeat([0, 1], [900, 100])
     x = 1000 + 50 * (np.random.default_rng(0).normal(size=(1000, 1)) + 2 * y[:, None])
-    classifier = SoftmaxTraining().fit(KEY, jnp.asarray(x), y, 2)
+    classifier = SoftmaxTraining().fit(KEY, jnp.asarray(x), jnp.asarray(y), 2)
     assert classifier(jnp.array([[1040.0], [1060.0]])).argmax(axis=1).tolist() == [0, 1]
 
 

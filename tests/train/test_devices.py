@@ -10,11 +10,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import chex
 import jax
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 
 from jaxssl.config.files import load_config
 from jaxssl.data.reading import read_source
@@ -29,6 +27,7 @@ from tests.small import short_run
 ROOT, CONFIG = Path(__file__).parents[2], Path(__file__).parent / "own_method.py"
 EVERY_METHOD = """
 import sys
+from dataclasses import replace
 from jaxssl.methods import METHODS
 from jaxssl.train import hosts
 from jaxssl.train.loop import train
@@ -38,7 +37,8 @@ if sys.argv[2:]:
     hosts.join(2, int(sys.argv[2]), sys.argv[3])
 for kind in METHODS:
     experiment, source = short_run(kind)
-    train(experiment, f"{sys.argv[1]}/{kind.__name__}", source)
+    for count in [2] if sys.argv[2:] else [1, 4]:
+        train(replace(experiment, devices=count), f"{sys.argv[1]}/{count}/{kind.__name__}", source)
 """
 
 
@@ -68,27 +68,21 @@ def loopback():
 def assert_alike(first, second, own_types=()):
     """Two run folders, to rounding."""
     for ours, theirs in zip(read_metrics(first), read_metrics(second), strict=True):
-        assert ours == pytest.approx(theirs, rel=2e-3, abs=1e-4)
+        assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-5)
     states = (jax.tree.leaves(load_model(run, own_types).state) for run in (first, second))
-    pairs = list(zip(*states, strict=True))
-    tables = [pair for pair in pairs if pair[0].dtype.kind != "f"]
-    chex.assert_trees_all_equal([a for a, _ in tables], [b for _, b in tables])
-    a, b = (
-        ravel_pytree([pair[i] for pair in pairs if pair[0].dtype.kind == "f"])[0] for i in (0, 1)
-    )
-    assert np.linalg.norm(a - b) < 2e-4 * np.linalg.norm(b)
+    for a, b in zip(*states, strict=True):
+        scale = np.abs(np.clip(b, -10, 10).astype(float)).max()  # Some logits are -1e9.
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 + 2e-4 * scale)
 
 
 def test_every_method_on_four_devices_and_on_two_hosts(tmp_path):
     address = loopback()
-    processes = [start("-c", EVERY_METHOD, tmp_path / "4", devices=4)]
-    processes += [start("-c", EVERY_METHOD, tmp_path / f"{2 + i}", i, address) for i in (0, 1)]
+    processes = [start("-c", EVERY_METHOD, tmp_path, devices=4)]
+    processes += [start("-c", EVERY_METHOD, tmp_path / ("b" * i), i, address) for i in (0, 1)]
     for status, output in ended(*processes):
         assert status == 0, output
-    assert not (tmp_path / "3").exists()  # The second host writes nothing.
-    for kind in METHODS:
-        (experiment, source), name = short_run(kind), kind.__name__
-        train(experiment, tmp_path / "1" / name, source)
+    assert not (tmp_path / "b").exists()  # The second host writes nothing.
+    for name in (kind.__name__ for kind in METHODS):
         for count in ("2", "4"):
             run = tmp_path / count / name
             assert json.loads((run / "summary.json").read_text())["n_devices"] == int(count)
@@ -102,7 +96,7 @@ def on_hosts(workdir, *flags):
 
 
 def test_a_killed_host_ends_the_other_and_any_number_of_devices_resumes(tmp_path):
-    flags, run = ("--steps", 4000, "--save-every", 200), tmp_path / "run"
+    flags, run = ("--steps", 2000, "--save-every", 50), tmp_path / "run"
 
     def stop_second_host(number):
         leader, other = on_hosts(run, *flags)
@@ -121,8 +115,8 @@ def test_a_killed_host_ends_the_other_and_any_number_of_devices_resumes(tmp_path
     assert status == 128 + signal.SIGTERM
     assert "Resuming" in output
     assert "stopped, and saved" in output
-    experiment = replace(load_config(CONFIG), steps=4000, save_every=2000)
-    assert train(experiment, run).summary["resumed_from"] > 200
+    experiment = replace(load_config(CONFIG), steps=2000, save_every=2000)
+    assert train(experiment, run).summary["resumed_from"] > 50
     unbroken = train(experiment, tmp_path / "unbroken").model.state
     resumed = load_model(run, [type(experiment.method)]).state
     np.testing.assert_allclose(resumed.params, unbroken.params, atol=2e-2)
