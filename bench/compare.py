@@ -74,13 +74,14 @@ def main() -> None:
         "--implementations",
         nargs="+",
         choices=["jax", *PYTORCH],
-        default=["jax", "torch-bfloat16-compiled"],
+        help="beside torch-eager; default: jax and the best other one",
     )
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown case {min(unknown)}; choose from {', '.join(CASES)}")
     for case in options.cases:
-        compare(CASES[case], options.implementations, options.seconds)
+        rival = "torch-eager-sharing" if case.startswith("flo") else "torch-bfloat16-compiled"
+        compare(CASES[case], options.implementations or ["jax", rival], options.seconds)
 
 
 if __name__ == "__main__":

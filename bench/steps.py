@@ -25,6 +25,7 @@ from jaxssl.errors import UserError
 # (bfloat16, compiled) for each PyTorch variant.
 PYTORCH = {
     "torch-eager": (False, False),
+    "torch-eager-sharing": (False, False),  # Of the zero-shot step. The others share anyway.
     "torch-compiled": (False, True),
     "torch-bfloat16-compiled": (True, True),
 }
@@ -105,7 +106,8 @@ def start_pytorch(experiment: Any, variant: str) -> tuple[Advance, float, str]:
     torch.set_float32_matmul_precision("highest" if on_cpu() else "high")
     torch._dynamo.config.recompile_limit = 32  # One graph for each batch size and gradient mode.
     dataset, _, program = prepare(experiment)
-    game = twin.Game(method, program.init(), device, bfloat16=bfloat16, compiled=compiled)
+    kind = wgran.SharingGame if twin is wgran and variant != "torch-eager" else twin.Game
+    game = kind(method, program.init(), device, bfloat16=bfloat16, compiled=compiled)
     if twin is etgan:
         augment, views = experiment.data.augment, method.num_classifiers
         batches = data.Batches(dataset.train, experiment.batch, augment, views, device)

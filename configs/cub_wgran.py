@@ -12,7 +12,7 @@ from jaxssl.types import BatchSizes
 def build() -> Experiment:
     return Experiment(
         method=Wgran(
-            weights=WgranWeights(classification=0.01, reconstruction=0.1),
+            weights=WgranWeights(classification=0.01, reconstruction=0.01),
             optimiser=Adam(rate=1e-4, beta1=0.5),
             latent_size=312,
         ),

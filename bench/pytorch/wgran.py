@@ -1,9 +1,11 @@
 """The zero-shot step in PyTorch, with the penalty's gradient from autograd.
 
-As in jaxssl, one generator pass makes all the critic's fake batches, real and fake rows share a
-product, and a batch's embedding term is computed once for its three passes.
+`Game` is the papers' algorithm as PyTorch code usually has it, with fused Adam and one pass for
+real and fake rows. `SharingGame` adds those of jaxssl's savings that autograd allows: one generator
+pass for all the critic's batches, and an embedding's term computed apart and reused.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,16 +31,38 @@ def _linear(params: dict[str, Any]) -> nn.Linear:
 
 
 class Perceptron(nn.Module):
-    """One hidden layer. `term` is what the class's embedding adds to it."""
+    """One hidden layer, on its input joined to any condition: the class's embedding."""
 
     def __init__(self, params: dict[str, Any], first: str) -> None:
         super().__init__()
-        self.first, self.head = _linear(params[first]), _linear(params["head"])
-        self.embedding = _linear(params["embedding"]) if "embedding" in params else None
+        layers = [params[name] for name in (first, "embedding") if name in params]
+        kernel = np.concatenate([layer["kernel"] for layer in layers])
+        self.first, self.head = _linear(layers[-1] | {"kernel": kernel}), _linear(params["head"])
 
-    def forward(self, x: Tensor, term: Tensor | None = None) -> Tensor:
-        hidden = self.first(x) if term is None else self.first(x) + term
+    def condition(self, embeddings: Tensor, y: Tensor) -> Tensor:
+        return embeddings[y]
+
+    def hidden(self, x: Tensor, condition: Tensor) -> Tensor:
+        return self.first(torch.cat([x, condition.expand(*x.shape[:-1], -1)], dim=-1))
+
+    def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
+        hidden = self.first(x) if condition is None else self.hidden(x, condition)
         return self.head(functional.leaky_relu(hidden, SLOPE)).float()
+
+
+class SharingPerceptron(Perceptron):
+    """Its condition is the embedding's term, computed once for each class if that is less."""
+
+    def __init__(self, params: dict[str, Any], first: str) -> None:
+        super().__init__({name: params[name] for name in (first, "head")}, first)
+        self.embedding = _linear(params["embedding"])
+
+    def condition(self, embeddings: Tensor, y: Tensor) -> Tensor:
+        by_class = len(embeddings) < len(y)
+        return self.embedding(embeddings)[y] if by_class else self.embedding(embeddings[y])
+
+    def hidden(self, x: Tensor, condition: Tensor) -> Tensor:
+        return self.first(x) + condition
 
 
 class Batches:
@@ -56,6 +80,8 @@ class Batches:
 class Game:
     """The players, from the weights of a jaxssl state."""
 
+    conditioned = Perceptron
+
     def __init__(
         self, method: Wgran, state: State, device: str, *, bfloat16: bool, compiled: bool
     ) -> None:
@@ -67,8 +93,8 @@ class Game:
         )
         centred = self.embeddings - self.embeddings.mean(0)
         self.targets = centred / centred.std(correction=0)
-        self.g = Perceptron(state.generator.params, "noise").to(device)
-        self.d = Perceptron(state.critic.params, "features").to(device)
+        self.g = self.conditioned(state.generator.params, "noise").to(device)
+        self.d = self.conditioned(state.critic.params, "features").to(device)
         self.generator = Player(self.g, method.optimiser, method.average_decay or None)
         self.critic, self.others = Player(self.d, method.optimiser, None), []
         if state.reconstructor:
@@ -86,9 +112,11 @@ class Game:
         return torch.rand(shape, device=self.device)
 
     def generate(self, z: Tensor, y: Tensor) -> Tensor:
-        by_class, embeddings = self.g.embedding, self.embeddings
-        term = by_class(embeddings)[y] if len(embeddings) < len(y) else by_class(embeddings[y])
-        return (self.method.generator.gain * self.g(z, term)).clamp(min=self.floor)
+        x = self.g(z, self.g.condition(self.embeddings, y))
+        return (self.method.generator.gain * x).clamp(min=self.floor)
+
+    def fakes(self, z: Tensor, y: Tensor) -> Sequence[Tensor]:
+        return list(map(self.generate, z, y))
 
     def error(self, x: Tensor, y: Tensor) -> Tensor:
         return functional.mse_loss(self.r(x), self.targets[y])
@@ -97,7 +125,7 @@ class Game:
         """`x` and `y` have a batch for each update of the critic."""
         x, size, weights = x - self.centre, self.method.latent_size, self.method.weights
         with torch.no_grad(), self.autocast:
-            fake = self.generate(self.noise(y.numel(), size), y.ravel()).view(x.shape)
+            fake = self.fakes(self.noise(y.numel(), size).unflatten(0, y.shape), y)
         batches = zip(x, fake, y, self.mixes(*y.shape), strict=True)
         updates = [self.update_critic(*batch, progress) for batch in batches]
         terms = {name: torch.stack([u[name] for u in updates]).mean() for name in updates[0]}
@@ -111,7 +139,7 @@ class Game:
             terms["r/loss"] = loss.detach()
         with frozen(self.critic, *self.others):
             with self.autocast:
-                found = {"fool": -self.d(made, self.d.embedding(self.embeddings[wanted])).mean()}
+                found = {"fool": -self.d(made, self.d.condition(self.embeddings, wanted)).mean()}
                 if weights.classification:
                     logits = self.classifier(made)
                     found["classification"] = functional.cross_entropy(logits, wanted)
@@ -126,12 +154,21 @@ class Game:
     ) -> Terms:
         between = torch.lerp(real, fake, mix[:, None]).requires_grad_()
         with self.autocast:
-            term = self.d.embedding(self.embeddings[y])
-            on_real, on_fake = self.d(torch.stack([real, fake]), term)
-            score = self.d(between, term).sum()
+            condition = self.d.condition(self.embeddings, y)
+            on_real, on_fake = self.d(torch.stack([real, fake]), condition)
+            score = self.d(between, condition).sum()
         (slope,) = torch.autograd.grad(score, between, create_graph=True)
         distance, penalty = (on_real - on_fake).mean(), (slope.norm(dim=1) - 1).square().mean()
         loss = self.method.weights.penalty * penalty - distance
         self.critic.update(loss, progress)
         terms = {"d/distance": distance, "d/penalty": penalty, "d/loss": loss}
         return {name: value.detach() for name, value in terms.items()}
+
+
+class SharingGame(Game):
+    """The same losses and gradients from fewer products."""
+
+    conditioned = SharingPerceptron
+
+    def fakes(self, z: Tensor, y: Tensor) -> Sequence[Tensor]:
+        return self.generate(z.flatten(0, 1), y.ravel()).split(y.shape[1])

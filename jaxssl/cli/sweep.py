@@ -90,5 +90,5 @@ def main(argv: Sequence[str]) -> None:
     if left := sum(len(scores.row.seeds) - len(scores.summaries) for scores in results.rows):
         causes = (f"  {', '.join(names)}: {why}\n" for why, names in results.failures().items())
         raise UserError(
-            f"{left} runs did not finish.\n{''.join(causes)}The same command tries them again."
+            f"{left} of the runs did not finish.\n{''.join(causes)}The same command retries."
         )

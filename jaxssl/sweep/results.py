@@ -80,8 +80,14 @@ class Results(NamedTuple):
         return to_csv([*header, "cause"], (["" if c is None else c for c in row] for row in cells))
 
 
+def with_validation(metrics: Sequence[str]) -> list[str]:
+    """Their twins on a validation split come first: whoever holds one out is tuning."""
+    twins = (f"validation_{name.removeprefix('test_')}" for name in metrics)
+    return list(dict.fromkeys([*twins, *metrics]))
+
+
 def gather(workdir: Path) -> Results:
-    """From the folders as they are now. A validation score counts beside its test score."""
+    """From the folders as they are now."""
     plan, rows = load_plan(workdir), []
     for row in plan.rows:
         paths = {seed: row.run(workdir, seed) for seed in row.seeds}
@@ -90,9 +96,8 @@ def gather(workdir: Path) -> Results:
             seed: cause for seed, p in paths.items() if not found[seed] and (cause := failure(p))
         }
         rows.append(Scores(row, {seed: s for seed, s in found.items() if s}, causes))
-    twins = [f"validation_{name.removeprefix('test_')}" for name in plan.metrics]
-    present = [name for name in (*twins, *plan.metrics) if any(s.values(name) for s in rows)]
-    results = Results(list(dict.fromkeys(present)) or list(plan.metrics[:1]), rows)
+    present = [name for name in with_validation(plan.metrics) if any(s.values(name) for s in rows)]
+    results = Results(present or list(plan.metrics[:1]), rows)
     if results.metrics[0] == plan.metrics[0]:
         return results
     return results._replace(rows=[s._replace(row=s.row._replace(published=None)) for s in rows])

@@ -13,6 +13,7 @@ from jaxssl.methods.players import count_parameters
 from jaxssl.sweep import jobs as work
 from jaxssl.sweep import local, slurm
 from jaxssl.sweep.plan import Plan, Row
+from jaxssl.sweep.results import with_validation
 from jaxssl.train import folder as runs
 from jaxssl.train.model import abstract_state
 
@@ -50,17 +51,21 @@ def run_sweep(rows: list[tuple[Row, Experiment]], metrics: Sequence[str], launch
 
         def ended(job: work.Job) -> None:
             for path in job.folders.values():
-                summary = work.finished_summary(path, job.settings["steps"], metrics)
-                scores = (f"{m} {summary[m]:.2f}" for m in metrics if summary and summary.get(m))
-                outcome = ", ".join(scores) or "finished" if summary else work.failure(path)
-                name = f"{path.parent.name}/{path.name}"
-                launch.say(f"{name}: {'' if summary else 'failed: '}{outcome or 'it was stopped.'}")
+                outcome = _outcome(path, job.settings["steps"], metrics)
+                launch.say(f"{path.parent.name}/{path.name}: {outcome}")
 
         if jobs and cluster:
-            launch.say(f"Submitting {len(jobs)} jobs. They go on if this command is stopped.")
+            launch.say("Submitting the rest. Its jobs go on if this command is stopped.")
             slurm.run_on_slurm(jobs, launch.set_up, ended, workdir.absolute(), cluster)
         elif jobs:
             local.run_locally(jobs, launch.set_up, ended, slots)
+
+
+def _outcome(path: Path, steps: int, metrics: Sequence[str]) -> str:
+    if not (summary := work.finished_summary(path, steps, metrics)):
+        return f"failed: {cause}" if (cause := work.failure(path)) else "stopped."
+    names = [name for name in with_validation(metrics) if summary.get(name) is not None]
+    return ", ".join(f"{name} {summary[name]:.2f}" for name in names) or "finished."
 
 
 def _missing(

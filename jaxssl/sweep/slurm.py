@@ -108,7 +108,7 @@ def run_on_slurm(
 def wait_for_earlier(workdir: Path, say: Callable[[str], None]) -> None:
     """Jobs outlive the command that submitted them, and must not be submitted twice."""
     if names := queued(workdir):
-        say(f"Waiting for {len(names)} jobs that are already in the queue as {_name(workdir)}.")
+        say(f"Waiting for the jobs that are already in the queue as {_name(workdir)}.")
     while names:
         time.sleep(_POLL_SECONDS)
         names = queued(workdir)

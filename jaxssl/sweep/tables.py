@@ -25,6 +25,8 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[":
 
 def title(metric: str) -> str:
     """For a column or an axis."""
+    if (name := metric.removeprefix("validation_")) in _TITLES.keys() - {metric}:
+        return f"Validation: {_TITLES[name]}"
     return _TITLES.get(metric, metric.replace("_", " ").capitalize())
 
 

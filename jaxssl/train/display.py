@@ -41,7 +41,7 @@ def description_of(name: str, dataset: Dataset) -> str:
         lines.append(f"Zero-shot: {len(about.unseen)} classes {role} ({names}).")
     elif dataset.num_labelled == total:
         lines.append("Every example is labelled, so any unlabelled terms use the same examples.")
-    if not dataset.test:
+    if not dataset.test and not (about.unseen and dataset.validation):
         lines.append("There is no labelled test set, so the run reports no test error.")
     return "\n".join(lines)
 

@@ -77,13 +77,14 @@ def test_losses_and_gradients_agree(name, shape, monkeypatch):
         assert np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
 
 
-def test_the_zero_shot_twin_agrees(small_problem, monkeypatch):
+@pytest.mark.parametrize("twin", ["Game", "SharingGame"])
+def test_the_zero_shot_twin_agrees(twin, small_problem, monkeypatch):
     import torch
 
-    from bench.pytorch.wgran import Game
+    from bench.pytorch import wgran
 
     method, state, batch, _ = small_problem(Wgran, centred=True, embedding_scale=0.5)
-    game = Game(method, state, "cpu", bfloat16=False, compiled=False)
+    game = getattr(wgran, twin)(method, state, "cpu", bfloat16=False, compiled=False)
 
     def uniform(_, shape, low=0.0, high=1.0):
         return jnp.asarray(low + (high - low) * fixed_uniform(shape))
