@@ -14,6 +14,7 @@ from jaxssl.config.stored import from_json, types_in
 from jaxssl.data.reading import Reading, read_source
 from jaxssl.data.splits import Source
 from jaxssl.errors import HostLost, Stopped, UserError
+from jaxssl.train import hosts
 from jaxssl.train.folder import SUMMARY, extend_summaries, read_json, write_whole
 
 FAILURE = "failure.txt"  # In a run's folder: why its last attempt failed.
@@ -44,7 +45,7 @@ class Job:
             else:
                 outcomes = {path: train(e, path, source, quiet=True) for path, e in runs.items()}
             for path, outcome in outcomes.items():
-                with self._recording(path):
+                with self._recording(path), hosts.alone():
                     if isinstance(outcome, UserError):
                         raise outcome
                     if outcome.summary:  # Not on a host that follows.
@@ -69,8 +70,6 @@ class Job:
 
     @contextmanager
     def _recording(self, *folders: Path) -> Iterator[None]:
-        from jaxssl.train.hosts import leads
-
         try:
             yield
         except (Stopped, HostLost):
@@ -79,7 +78,7 @@ class Job:
             cause = str(error)
             if not isinstance(error, UserError):
                 cause = f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}"
-            if leads():
+            if hosts.leads():
                 record_failure(folders, cause)
 
 

@@ -38,7 +38,10 @@ class _Worker:
         context = multiprocessing.get_context("spawn")
         self.gpu, (self.pipe, theirs) = gpu, context.Pipe()
         self.process = context.Process(target=_work, args=(theirs, gpu, set_up))
+        # It inherits this from its first line on. The command passes Ctrl-C on as SIGTERM.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         self.process.start()
+        signal.signal(signal.SIGINT, handler)
         theirs.close()
 
 
@@ -87,7 +90,6 @@ def _survived(worker: _Worker, job: Job) -> bool:
 
 
 def _work(pipe: Connection, gpu: str | None, set_up: Callable[[], None]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command passes Ctrl-C on as SIGTERM.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ |= {_VISIBLE: gpu} if gpu else {}
     set_up()

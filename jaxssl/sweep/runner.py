@@ -39,7 +39,8 @@ def run_sweep(rows: list[tuple[Row, Experiment]], metrics: Sequence[str], launch
     if cluster:
         slurm.executor(workdir, cluster)  # Refuses a machine without Slurm.
         slurm.wait_for_earlier(workdir, launch.say)
-    slots = [] if cluster else local.gpus()
+    shared = any((experiment.devices or 1) > 1 for _, experiment in rows)
+    slots = [] if cluster or shared else local.gpus()
     accelerated = bool(cluster.gpus == cluster.nodes == 1 if cluster else slots)
     jobs = _missing(rows, metrics, launch, accelerated)
     with runs.locked(workdir):
@@ -72,7 +73,7 @@ def _missing(
     rows: list[tuple[Row, Experiment]], metrics: Sequence[str], launch: Launch, accelerated: bool
 ) -> list[work.Job]:
     """The first seeds of all rows come first, so that a stopped sweep has a whole table."""
-    found, problems = [], []
+    found, problems, notes = [], [], set()
     for row, experiment in rows:
         folders = {seed: row.run(launch.workdir.absolute(), seed) for seed in row.seeds}
         together = launch.together or 1
@@ -88,7 +89,7 @@ def _missing(
             for seed, path in folders.items():
                 if (path / runs.CONFIG).exists():
                     data = load_dataset(experiment.data, seed, source).description
-                    runs.check(path, replace(experiment, seed=seed), data)
+                    notes.update(runs.check(path, replace(experiment, seed=seed), data))
         seeds = [
             s for s in folders if not work.finished_summary(folders[s], experiment.steps, metrics)
         ]
@@ -104,4 +105,6 @@ def _missing(
         ]
     if len(problems) == len(rows):
         raise problems[0]
+    for note in sorted(notes):
+        launch.say(note)
     return sorted(found, key=lambda job: min(job.folders))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import submitit
 
-from jaxssl.errors import Stopped, UserError
+from jaxssl.errors import HostLost, Stopped, UserError
 from jaxssl.sweep.jobs import Job, record_failure
 from jaxssl.train import hosts
 
@@ -47,6 +47,9 @@ class _Task:
         except Stopped as stop:  # It has saved. Before a timeout, submitit's handler requeues.
             signal.raise_signal(stop.signal)
             raise SystemExit(128 + stop.signal) from None
+        except HostLost as error:
+            print(error, flush=True)
+            os._exit(1)  # JAX's exit handler would wait for the lost host.
 
     def checkpoint(self) -> submitit.helpers.DelayedSubmission:
         """What submitit runs after a requeue: the same job, which resumes."""

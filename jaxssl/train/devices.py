@@ -9,14 +9,15 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from jaxssl.errors import UserError
 from jaxssl.ops.sharding import AXIS
+from jaxssl.train import hosts
 
 
 class Devices:
     """The first `count` devices, or all those of every host."""
 
     def __init__(self, count: int | None = None) -> None:
-        present = jax.devices()
-        if count and (count > len(present) or (count < len(present) and jax.process_count() > 1)):
+        present = jax.devices() if hosts.count() > 1 else jax.local_devices()
+        if count and (count > len(present) or (count < len(present) and hosts.count() > 1)):
             raise UserError(f"--devices is {count}, but there are {len(present)}.\nLeave it out.")
         self.count = count or len(present)
         self._mesh = Mesh(np.array(present[: self.count]), (AXIS,), axis_types=(AxisType.Auto,))

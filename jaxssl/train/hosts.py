@@ -6,6 +6,7 @@ import ipaddress
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -16,18 +17,19 @@ from jaxssl.errors import HostLost, UserError
 
 FINISHED, FAILED = -1, -2  # What the leader sends in place of a step.
 _SILENCE = 30  # Seconds without a heartbeat, after which a host counts as lost.
+_alone = ContextVar("alone", default=False)
 
 
-def join(count: int | None, index: int | None, coordinator: str | None) -> None:
-    """Meet the other hosts. Without a `count`, Slurm, Open MPI or the TPU says who they are."""
+def join(total: int | None, index: int | None, coordinator: str | None) -> None:
+    """Meet the other hosts. Without a `total`, Slurm, Open MPI or the TPU says who they are."""
     # The loop handles SIGTERM itself. This service would swallow it.
     jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(
             coordinator,
-            count,
+            total,
             index,
-            cluster_detection_method="deactivate" if count else None,
+            cluster_detection_method="deactivate" if total else None,
             coordinator_bind_address=_if_numeric(coordinator),
             heartbeat_timeout_seconds=_SILENCE,
         )
@@ -39,6 +41,21 @@ def join(count: int | None, index: int | None, coordinator: str | None) -> None:
     exchange(0)  # The first connection has a short timeout, so make it before data is loaded.
 
 
+def count() -> int:
+    """How many hosts take part in a run that starts now."""
+    return 1 if _alone.get() else jax.process_count()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For the leader: train something without the others."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def leads() -> bool:
     """Whether this process is the first host, or the only one."""
     return jax.process_index() == 0
@@ -46,7 +63,7 @@ def leads() -> bool:
 
 def exchange(*values: int) -> np.ndarray:
     """A row of every host's values, the leader's first. All hosts must call it together."""
-    if jax.process_count() == 1:
+    if count() == 1:
         return np.array([values])
     with in_contact():
         return multihost_utils.process_allgather(np.array(values, np.int32))
@@ -54,7 +71,7 @@ def exchange(*values: int) -> np.ndarray:
 
 def from_leader(tree: Any) -> Any:
     """The leader's arrays, on every host."""
-    if jax.process_count() == 1:
+    if count() == 1:
         return tree
     with in_contact():
         sent = multihost_utils.broadcast_one_to_all(tree)
@@ -72,7 +89,7 @@ def in_contact() -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if jax.process_count() == 1 or not any(word in str(error) for word in ("Gloo", "NCCL")):
+        if count() == 1 or not any(word in str(error) for word in ("Gloo", "NCCL")):
             raise
         raise HostLost(
             "lost contact with another host: it has failed or was killed.\n"

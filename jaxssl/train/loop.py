@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import jax
-
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.splits import Source
 from jaxssl.errors import HostLost, Stopped, UserError
@@ -133,7 +131,7 @@ def _ending_together() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        if jax.process_count() > 1 and not isinstance(error, HostLost):
+        if not isinstance(error, HostLost):
             hosts.exchange(hosts.FAILED, 0)
         raise
 
