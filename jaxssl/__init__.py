@@ -1,6 +1,6 @@
 """Semi-supervised GANs in JAX and Flax. Importing this package loads nothing heavy."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

@@ -66,13 +66,16 @@ def short_run(kind):
     """An experiment of four steps, whose batches do not divide by four, and its source."""
     rng, feed = np.random.default_rng(0), "stream" if kind is methods.Supervised else "resident"
     x, y = rng.integers(256, size=(60, 8, 8, 1), dtype=np.uint8), np.arange(60) % 3
-    data = Data(source="made up", labels_per_class=5, feed=feed, augment=methods.Augment(shift=1.0))
+    data = Data(source="made up", labels_per_class=5, feed=feed)
     batch = BatchSizes(labelled=6, unlabelled=20, generated=7)
     method = SMALL[kind]
+    if kind is methods.FixMatch:
+        data = replace(data, augment=methods.Augment(shift=1.0, rotate=5.0))
     if kind in (methods.CoTrainingGAN, methods.ImprovedGAN):  # Perceptrons compile sooner.
         method = replace(method, generator=nets.MlpGenerator(hidden=(8,)))
     if kind is methods.CbnCgan:
         # Its norms cancel some biases, and Adam makes whole steps of their gradients' rounding.
         method = replace(method, discriminator_optimiser=methods.Adam(rate=1e-6))
+        batch = BatchSizes(labelled=30, generated=31)  # Enough of a class for its statistics.
     experiment = Experiment(method=method, data=data, batch=batch, steps=4, save_every=4)
     return experiment, source_for(kind, {"x_train": x, "y_train": y})

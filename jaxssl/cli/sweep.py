@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from jaxssl.cli.runs import positive, user_path
 from jaxssl.config.files import find_sweep, load_sweep, shipped_configs
 from jaxssl.errors import UserError
 
-_SLURM = {
+_SLURM: dict[str, tuple[Callable[[str], int], str]] = {
     "minutes": (positive, "of a job, after which it saves and is requeued; default: 240"),
     "gpus": (int, "of each node; default: 1"),
     "nodes": (positive, "that share each run; default: 1"),

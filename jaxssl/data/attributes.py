@@ -13,10 +13,11 @@ import numpy as np
 
 from jaxssl.data.listing import first_few, normal
 from jaxssl.data.splits import Label
-from jaxssl.data.tables import COLUMNS, column_name, read_text, unescaped
+from jaxssl.data.tables import COLUMNS, CONTROL, column_name, read_text, unescaped
 from jaxssl.errors import UserError
 
 _CLASS_COLUMNS = *COLUMNS["label"], "class_name", "name"
+_TOTALS = "total", "totals", "grand total"
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 Row = tuple[int, list[str]]  # A line's number in the file, and its cells.
@@ -38,6 +39,12 @@ class Attributes(NamedTuple):
                 "Name the classes the same way in both."
             )
         return self._replace(embeddings={int(name): row for name, row in self.embeddings.items()})
+
+    def on_one_scale(self) -> "Attributes":
+        """Each column from 0 to 1, so that its unit does not decide its weight."""
+        table = np.stack(list(self.embeddings.values()))
+        table = (table - table.min(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-30)
+        return self._replace(embeddings=dict(zip(self.embeddings, table, strict=True)))
 
     def classes(self, labels: Iterable[Label | None]) -> list[Label]:
         """All of them, if each of the examples' labels is among them."""
@@ -63,17 +70,24 @@ def read_attributes(path: Path, encoding: str | None = None) -> Attributes:
     if len(words) == len(places):
         raise UserError(f"{path} has no column of numbers.\nAdd one for each attribute.")
     places = sorted(set(places) - set(words))
+    notes.append(f"{len(places)} attributes: {first_few(repr(header[i]) for i in places)}.")
+    if rows[-1][1][column].strip().casefold() in _TOTALS:
+        notes.append(f"Passed over line {rows.pop()[0]} of {path}, which holds totals.")
     found: dict[str, tuple[int, str, list[float]]] = {}
     for line, cells in rows:
         name = normal(unescaped(cells[column]))
         if name in ("", "-1"):
             raise UserError(f"{path}, line {line}: the class has no name.\nName it or remove it.")
+        if CONTROL.search(name):
+            raise UserError(f"{path}, line {line}: the name holds a control character.\nRemove it.")
         values = [_value(f"{path}, line {line}, column {header[i]!r}", cells[i]) for i in places]
         first, *earlier = found.setdefault(name.casefold(), (line, name, values))
         if earlier != [name, values]:
             raise UserError(
                 f"{path}, lines {first} and {line}: {name!r} is there twice.\nKeep one."
             )
+    if len(found) < 2:
+        raise UserError(f"{path} describes fewer than two classes.\nAdd a row for each.")
     owners: dict[tuple[float, ...], str] = {}
     for _, name, values in found.values():
         if (other := owners.setdefault(tuple(values), name)) != name:

@@ -39,7 +39,7 @@ class Picks(NamedTuple):
 class Block(NamedTuple):
     """The data of several consecutive steps."""
 
-    table: ArrayLike
+    table: Any  # Of examples.
     picks: dict[str, Picks]
     labels: Any = ()  # Of the table's rows, if it is the whole training set.
 

@@ -89,6 +89,7 @@ def _attributes(reading: Reading, opened: Arrays | Listing) -> Attributes | None
     found = opened.attributes if isinstance(opened, Benchmark) else None
     if reading.attributes:
         table = read_attributes(Path(reading.attributes).expanduser(), reading.encoding)
+        table = table.on_one_scale()
         found = found._replace(embeddings=table.embeddings, notes=table.notes) if found else table
     if found and reading.largest_classes:
         raise UserError("zero-shot data keeps all its classes.\nLeave out --data.largest-classes.")

@@ -28,7 +28,7 @@ COLUMNS = {
     "split": ("split",),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_CONTROL = re.compile(r"[\x00-\x08\n-\x1f]")
+CONTROL = re.compile(r"[\x00-\x08\n-\x1f]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -144,7 +144,7 @@ def _line(path: Path, number: int, row: list[str], columns: dict[str, int], widt
             f"{path}, line {number}: there are more cells than the header's {width}.\n"
             "Put quotes round a value that holds the separator."
         )
-    if _CONTROL.search(cells.get("label", "").strip()):
+    if CONTROL.search(cells.get("label", "").strip()):
         raise UserError(
             f"{path}, line {number}: the label holds a line break or a control character.\n"
             "Remove it, or close the label's quotes."

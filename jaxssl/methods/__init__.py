@@ -9,7 +9,7 @@ from jaxssl.methods.etgan_weights import Weights
 from jaxssl.methods.fixmatch import FixMatch, FixMatchWeights
 from jaxssl.methods.improved_gan import ImprovedGAN, ImprovedWeights
 from jaxssl.methods.mixture import Mixture
-from jaxssl.methods.optimisers import Adam, Sgd
+from jaxssl.methods.optimisers import Adam, Muon, Sgd
 from jaxssl.methods.pseudo_labelling import PseudoLabels
 from jaxssl.methods.softmax import SoftmaxTraining
 from jaxssl.methods.supervised import Supervised
@@ -30,6 +30,7 @@ __all__ = [  # What config.json may name.
     "ImprovedGAN",
     "ImprovedWeights",
     "Mixture",
+    "Muon",
     "PseudoLabels",
     "Sgd",
     "SoftmaxTraining",

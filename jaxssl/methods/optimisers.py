@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array
@@ -60,7 +61,7 @@ class Adam:
 
 class _Velocity(NamedTuple):
     count: Array  # type: ignore[assignment]  # Named as in optax's states.
-    trace: optax.TraceState
+    trace: optax.OptState
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,3 +87,47 @@ class Sgd:
         rate = self.rate * jnp.cos(7 * jnp.pi * progress / 16)
         params = optax.tree.add_scale(player.params, -rate, direction)
         return player._replace(params=params, optimiser=_Velocity(count + 1, trace))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Muon:
+    """Orthogonalised momentum (Jordan et al. 2024) for convolutions, and Adam for the rest."""
+
+    rate: float
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    """Decoupled: each step shrinks the kernels by this times the rate."""
+    iterations: int = 3
+    """Of Newton and Schulz. Each is three products of the kernel's size."""
+    adam_rate: float = 3e-3
+    decay_from: float = 0.0
+    """The fraction of the run from which both rates fall linearly to zero."""
+
+    def __post_init__(self) -> None:
+        require_range(self, "rate", "weight_decay", "adam_rate", low=0)
+        require_range(self, "momentum", "decay_from", low=0, high=1)
+        require_range(self, "iterations", low=1)
+
+    def init(self, params: Params) -> Player:
+        return Player(params, _Velocity(jnp.int32(0), self._transformation().init(params)))
+
+    def update(self, player: Player, gradient: Params, progress: Scalar) -> Player:
+        count, moments = player.optimiser
+        change, moments = self._transformation().update(gradient, moments, player.params)
+        params = optax.tree.add_scale(
+            player.params, ramp(1 - progress, 1 - self.decay_from), change
+        )
+        return player._replace(params=params, optimiser=_Velocity(count + 1, moments))
+
+    def _transformation(self) -> optax.GradientTransformation:
+        as_matrix = optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+        return optax.contrib.muon(
+            self.rate,
+            ns_steps=self.iterations,
+            beta=self.momentum,
+            weight_decay=self.weight_decay,
+            adam_learning_rate=self.adam_rate,
+            muon_weight_dimension_numbers=lambda params: jax.tree.map(
+                lambda x: as_matrix if x.ndim == 4 else None, params
+            ),
+        )

@@ -30,8 +30,9 @@ def own_source(run: Path, data: Data, stored: Description, moved_to: str | None 
         opened = open_source(stored.location, data.encoding)
         if isinstance(opened, Listing):
             opened = with_labels(opened, read_labels_file(run / ANSWERS))
-        places = {"backbone": stored.backbone, "attributes": stored.attributes}
-        reading = replace(data, source=stored.location, **places)
+        reading = replace(
+            data, source=stored.location, backbone=stored.backbone, attributes=stored.attributes
+        )
         if fingerprint(source := read_source(reading, opened)) == stored.fingerprint:
             return source
         raise UserError(f"{stored.location} has changed since the run.\nGive `eval` its DATA.")

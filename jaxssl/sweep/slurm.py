@@ -88,7 +88,8 @@ def run_on_slurm(
     slurm: Slurm,
 ) -> None:
     """Submit and wait. `ended` hears of each job when it leaves the queue."""
-    submitter, waiting = executor(workdir, slurm), {}
+    submitter = executor(workdir, slurm)
+    waiting: dict[str, tuple[submitit.Job, Job]] = {}
     for start in range(0, len(jobs), _LARGEST_ARRAY):
         some = jobs[start : start + _LARGEST_ARRAY]
         try:

@@ -13,6 +13,7 @@ EXPECTED = {"zèbre": [1, 0.5], "007": [0, 2], "=cat": [0, -1.25]}
     ("text", "encoding"),
     [
         (CLEAN, "utf-8"),
+        (CLEAN + "Total,1,1.25\n", "utf-8"),
         (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
         (CLEAN.replace(",", "\t"), "utf-16"),
         (CLEAN.replace(",", ";").replace(".", ","), "cp1252"),
@@ -56,10 +57,10 @@ def test_classes_without_images_are_unseen(tmp_path, save_image):
     for name in ("train/cat/1", "train/dog/2", "test/fox/3", "unlabelled/4"):
         save_image(tmp_path / "data" / f"{name}.png")
     reading = Reading(source=str(tmp_path / "data"), attributes=str(tmp_path / "t.csv"))
-    (tmp_path / "t.csv").write_text("class,size\nfox,3\ndog,4\nant,1\ncat,2\n")
+    (tmp_path / "t.csv").write_text("class,size\nfox,3\ndog,5\nant,1\ncat,2\n")
     source = read_source(reading)
     assert (source.classes, source.zero_shot.unseen) == (("ant", "cat", "dog", "fox"), (0, 3))
-    assert source.zero_shot.embeddings.ravel().tolist() == [1, 2, 4, 3]
+    assert source.zero_shot.embeddings.ravel().tolist() == [0, 0.25, 1, 0.5]
     (tmp_path / "t.csv").write_text("class,size\nfox,3\ndogs,4\ncat,2\n")
     with pytest.raises(UserError, match=r"(?s)no row for 'dog'.*Is 'dogs'"):
         read_source(reading)
@@ -68,9 +69,12 @@ def test_classes_without_images_are_unseen(tmp_path, save_image):
 def test_numbered_labels_match_their_rows(tmp_path):
     np.savez(tmp_path / "d.npz", x_train=np.eye(3), y_train=[10, 9, -1])
     reading = Reading(source=str(tmp_path / "d.npz"), attributes=str(tmp_path / "t.csv"))
-    (tmp_path / "t.csv").write_text("class,size\n10,3\n9,4\n2,1\n")
+    (tmp_path / "t.csv").write_text("class,size\n10,3\n9,5\n2,1\n")
     source = read_source(reading)
-    assert (source.classes, source.zero_shot.embeddings.ravel().tolist()) == ((2, 9, 10), [1, 4, 3])
+    assert (source.classes, source.zero_shot.embeddings.ravel().tolist()) == (
+        (2, 9, 10),
+        [0, 1, 0.5],
+    )
     (tmp_path / "t.csv").write_text("class,size\n10,3\n9,4\n")
     with pytest.raises(UserError, match="none is unseen"):
         read_source(reading)

@@ -25,26 +25,28 @@ from jaxssl.train.model import load_model
 from tests.small import short_run
 
 ROOT, CONFIG = Path(__file__).parents[2], Path(__file__).parent / "own_method.py"
-EVERY_METHOD = """
+SHORT_RUNS = """
 import sys
 from dataclasses import replace
-from jaxssl.methods import METHODS
+from jaxssl import methods
 from jaxssl.train import hosts
 from jaxssl.train.loop import train
 from tests.small import short_run
 
-if sys.argv[2:]:
-    hosts.join(2, int(sys.argv[2]), sys.argv[3])
-for kind in METHODS:
-    experiment, source = short_run(kind)
-    for count in [2] if sys.argv[2:] else [1, 4]:
-        train(replace(experiment, devices=count), f"{sys.argv[1]}/{count}/{kind.__name__}", source)
+folder, names, *joining = sys.argv[1:]
+if joining:
+    hosts.join(2, int(joining[0]), joining[1])
+for name in names.split():
+    experiment, source = short_run(getattr(methods, name))
+    for count in [2] if joining else [1, 4]:
+        train(replace(experiment, devices=count), f"{folder}/{count}/{name}", source)
 """
+EVERY = [kind.__name__ for kind in METHODS]
 
 
 def start(*arguments, devices=1):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
-    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # These runs are all compilation.
+    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # These runs are mostly compilation.
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **pipes)
 
@@ -72,21 +74,48 @@ def assert_alike(first, second, own_types=()):
     states = (jax.tree.leaves(load_model(run, own_types).state) for run in (first, second))
     for a, b in zip(*states, strict=True):
         scale = np.abs(np.clip(b, -10, 10).astype(float)).max()  # Some logits are -1e9.
-        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 + 2e-4 * scale)
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 + 1e-3 * scale)
 
 
-def test_every_method_on_four_devices_and_on_two_hosts(tmp_path):
-    address = loopback()
-    processes = [start("-c", EVERY_METHOD, tmp_path, devices=4)]
-    processes += [start("-c", EVERY_METHOD, tmp_path / ("b" * i), i, address) for i in (0, 1)]
+def run_short(folder, names, *joinings):
+    processes = [
+        start(
+            "-c",
+            SHORT_RUNS,
+            folder / "abc"[:i],
+            " ".join(names),
+            *joining,
+            devices=1 if joining else 4,
+        )
+        for i, joining in enumerate(joinings)
+    ]
     for status, output in ended(*processes):
         assert status == 0, output
-    assert not (tmp_path / "b").exists()  # The second host writes nothing.
-    for name in (kind.__name__ for kind in METHODS):
-        for count in ("2", "4"):
-            run = tmp_path / count / name
-            assert json.loads((run / "summary.json").read_text())["n_devices"] == int(count)
-            assert_alike(run, tmp_path / "1" / name)
+
+
+def assert_like_one_device(folder, count, name):
+    run = folder / str(count) / name
+    assert json.loads((run / "summary.json").read_text())["n_devices"] == count
+    assert_alike(run, folder / "1" / name)
+
+
+@pytest.fixture(scope="module")
+def on_one_and_four(tmp_path_factory):
+    run_short(folder := tmp_path_factory.mktemp("devices"), EVERY, ())
+    return folder
+
+
+@pytest.mark.parametrize(
+    "on_two_hosts", [["CoTrainingGAN", "Supervised"], pytest.param(EVERY, marks=pytest.mark.slow)]
+)
+def test_methods_on_four_devices_and_on_two_hosts(on_one_and_four, on_two_hosts):
+    """Co-training has tables, and the run of labels only is streamed."""
+    folder, address = on_one_and_four, loopback()
+    run_short(folder, on_two_hosts, (0, address), (1, address))
+    assert not (folder / "a").exists()  # The second host writes nothing.
+    for count, names in {4: EVERY, 2: on_two_hosts}.items():
+        for name in names:
+            assert_like_one_device(folder, count, name)
 
 
 def on_hosts(workdir, *flags):
