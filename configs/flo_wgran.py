@@ -5,7 +5,7 @@ For the papers' settings and length:
 --method.generator.gain 1 --method.latent-size 1024 --method.centred False
 --method.embedding-scale None --method.average-decay 0 --method.weights.classification 0.1
 --method.optimiser.rate 1e-4 --method.optimiser.weight-decay 0 --method.optimiser.decay-from 1
---method.generated-per-class 1200 --steps 8800
+--method.ridge None --method.generated-per-class 1200 --steps 8800
 """
 
 from jaxssl.config.experiment import Experiment
@@ -27,6 +27,7 @@ def build() -> Experiment:
             centred=True,
             embedding_scale=0.2,
             average_decay=0.99,
+            ridge=0.05,
             unseen_offset=2.2,
         ),
         data=Data(source="FLO", min_max=True),

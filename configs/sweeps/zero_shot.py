@@ -1,4 +1,4 @@
-"""Whether the reconstruction network helps: f-CLSWGAN against f-WGRAN.
+"""f-CLSWGAN against f-WGRAN, each as in the papers and with the ridge regression.
 
 On FLO, or with --config awa_wgran, cub_wgran or sun_wgran. The published figures are of ResNet-101
 features at the best epoch.
@@ -22,6 +22,7 @@ def build(config: str = "flo_wgran") -> Sweep:
             "clswgan": Variant(base, {"method.weights.reconstruction": 0.0}),
             "wgran": Variant(base),
         },
+        grid={"method.ridge": (None, 0.05)},
         metrics=("zsl_accuracy", "gzsl_unseen", "gzsl_seen", "gzsl_h"),
-        published=PUBLISHED.get(config, {}),
+        published={(name, None): value for name, value in PUBLISHED.get(config, {}).items()},
     )

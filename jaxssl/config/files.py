@@ -64,7 +64,8 @@ def load_sweep(path: Path, config: str | None = None) -> "Sweep":
 
     built = _built(path, *filter(None, [config]))
     if isinstance(built, Experiment):
-        return Sweep(variants={built.method.name(): Variant(built)})
+        metrics = "zsl_accuracy", "gzsl_h", "test_error"  # A table shows those that the runs have.
+        return Sweep(variants={built.method.name(): Variant(built)}, metrics=metrics)
     if not isinstance(built, Sweep):
         raise UserError(f"{path} builds no sweep.\nIts build() must return a Sweep.")
     return built

@@ -101,7 +101,7 @@ def zero_shot(source: Source, reading: Reading, options: Options) -> Experiment:
     narrow = {name: getattr(base.method, name).clone(width=width) for name in networks}
     return replace(
         base,
-        method=replace(base.method, **narrow, ridge=0.05, unseen_offset=0.0),
+        method=replace(base.method, **narrow, unseen_offset=0.0),
         data=Data(**asdict(reading), min_max=True),
         steps=options.steps or int(np.clip((source.train.y >= 0).sum(), 600, base.steps)),
         seed=options.seed,

@@ -101,7 +101,8 @@ class Mixture:
         return State(setup, centre, axes, Player(params, None))
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
-        params = [self.refit(state, p, batch, progress) for p in state.classifier.params]
+        projected = {name: e._replace(x=self._project(state, e.x)) for name, e in batch.items()}
+        params = [self.refit(state, p, projected, progress) for p in state.classifier.params]
         state, labelled = state.replace(classifier=Player(params, None)), batch["labelled"]
         loss = cross_entropy(self._logits(state, labelled.x), labelled.y).mean()
         return state, {"c/labelled": loss}
@@ -109,7 +110,7 @@ class Mixture:
     def refit(self, state: State, params: Params, batch: Batch, progress: Scalar) -> Params:
         """Guess each example's Gaussian, within its class if that is given; then fit them anew."""
         labelled, pool, total = batch["labelled"], batch["unlabelled"], len(params["bias"])
-        known, z = (self._project(state, examples.x) for examples in (labelled, pool))
+        known, z = labelled.x, pool.x  # Principal components.
         per_class, sphere = total // state.setup.num_classes, jnp.eye(z.shape[1])
         own = labelled.y * per_class + rank_in_class(labelled) % per_class
         anchors, present = class_means(known, own, total)

@@ -1,7 +1,8 @@
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from jaxssl.methods import Adam, Sgd
+from jaxssl.methods import Adam, Muon, Sgd
 from jaxssl.methods.players import Averaged, average
 
 
@@ -35,3 +36,16 @@ def test_the_average_forgets_the_start(steps, share):
     player = Adam(rate=0.1).init(jnp.ones(1))._replace(averaged=Averaged(jnp.zeros(1), {}))
     player = player._replace(optimiser=player.optimiser._replace(count=steps))
     assert average(player, decay=0.999).averaged.params.item() == pytest.approx(share, rel=1e-4)
+
+
+def test_muon_evens_out_a_kernels_directions_and_leaves_the_rest_to_adam():
+    params = {"kernel": jnp.zeros((1, 1, 2, 2)), "bias": jnp.zeros(2)}
+    gradient = {
+        "kernel": jnp.diag(jnp.array([8.0, -1.0]))[None, None],
+        "bias": jnp.array([5.0, -1.0]),
+    }
+    muon = Muon(rate=0.1, adam_rate=0.01, iterations=5)
+    player = muon.update(muon.init(params), gradient, jnp.float32(0.5))
+    np.testing.assert_allclose(player.params["kernel"][0, 0], np.diag([-0.05, 0.05]), rtol=0.35)
+    assert player.params["bias"][0] == pytest.approx(-player.params["bias"][1], rel=1e-4)
+    assert player.optimiser.count == 1

@@ -15,7 +15,8 @@ from jaxssl.config.sweep import changed
 from jaxssl.errors import UserError
 from jaxssl.sweep import local, plan, slurm, tables
 from jaxssl.sweep.jobs import failure
-from jaxssl.sweep.results import Results, Scores
+from jaxssl.sweep.results import Results, Scores, gather
+from jaxssl.train.model import load_model
 from tests.sweep.stand_ins import Probe
 
 FILE = Path(__file__).parent / "own_sweep.py"
@@ -77,6 +78,16 @@ def test_a_mistake_is_refused_before_anything_is_written(command, tmp_path, caps
     assert command("sweep", FILE, "--workdir", tmp_path / "new", *flags) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
+
+
+def test_a_zero_shot_sweep_of_format_1_still_opens():
+    stored = Path(__file__).parent / "format1"
+    expected = json.loads((stored / "expected.json").read_text())
+    assert gather(stored).csv().splitlines() == (stored / "results.csv").read_bytes().splitlines()
+    model = load_model(stored / "wgran" / "seed0")
+    probabilities = model.probabilities(np.array(expected["x"], np.float32))
+    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4)
+    np.testing.assert_allclose(model.samples(1).mean(axis=(1, 2)), expected["samples"], atol=1e-3)
 
 
 def test_other_peoples_results_are_not_overwritten(command, tmp_path):
