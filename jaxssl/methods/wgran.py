@@ -180,7 +180,7 @@ class Wgran:
 
         dtype, mix = state.setup.dtype, ops.Noise(mix_key).uniform(y.shape)
         batches = x.astype(dtype), fake.astype(dtype), state.embeddings[y], mix
-        critic, metrics = jax.lax.scan(update, state.critic, batches)
+        critic, metrics = jax.lax.scan(update, state.critic, batches, unroll=True)
         return state.replace(critic=critic), jax.tree.map(jnp.mean, metrics)
 
     def update_reconstructor(
