@@ -43,7 +43,7 @@ class Checkpoints:
     def save(self, step: int, state: State, clock: Clock, *, length: int) -> None:
         """Write a checkpoint of a run of `length` steps and wait for it. Only then remove any."""
         path = self._folder / str(step)
-        state = jax.device_get(state) if jax.process_count() > 1 else state
+        state = jax.device_get(state)  # Quicker to write, and Orbax refuses one host's own arrays.
         items = {"state": ocp.args.StandardSave(state), "clock": ocp.args.JsonSave(asdict(clock))}
         try:
             self._orbax.save(path, ocp.args.Composite(**items))
