@@ -52,8 +52,8 @@ def main(argv: Sequence[str]) -> None:
     draw_figures(run, predictor.model, dataset)
     print(plan.verdict(), *verdicts(summary), sep="\n")
     unusual = f", {summary['n_unusual']} of them far from every class"
+    unusual *= not dataset.description.unseen
     print(
-        f"Labels for {summary['n_predicted']} examples{'' if dataset.description.unseen else unusual}: "
-        f"{workdir / PREDICTIONS}\n"
+        f"Labels for {summary['n_predicted']} examples{unusual}: {workdir / PREDICTIONS}\n"
         f"The ones most worth labelling next: {workdir / LABEL_NEXT}"
     )
