@@ -13,7 +13,7 @@ from jaxssl.data.splits import Label, Source, Split, ZeroShot
 from jaxssl.errors import UserError, require_range
 from jaxssl.types import UNLABELLED
 
-FEWEST_SEEN = 3  # For zero-shot validation: two classes to train on, and one to hold out.
+FEWEST_SEEN = 4  # For zero-shot validation: two classes to train on, and two to hold out.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,7 @@ def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset
     zero_shot, test = source.zero_shot, source.test and _scorable(source.test)
     unseen = zero_shot.unseen if zero_shot else ()
     if zero_shot and data.validation:  # They play the part of the unseen classes.
-        unseen, test = validation_classes(zero_shot, seed), None
+        unseen, test = validation_classes(zero_shot, seed)[0], None
         held_out = held_out | np.isin(source.train.y, unseen)
     train = replace(source.train, y=np.where(shown, source.train.y, UNLABELLED).astype(np.int32))
     return Dataset(
@@ -126,8 +126,11 @@ def load_dataset(data: Data, seed: int, source: Source | None = None) -> Dataset
     )
 
 
-def validation_classes(zero_shot: ZeroShot, seed: int) -> tuple[int, ...]:
-    """A benchmark's own. Else as many seen classes as there are unseen, up to a quarter of them."""
+def validation_classes(zero_shot: ZeroShot, seed: int) -> list[tuple[int, ...]]:
+    """Sets of seen classes to hold out in turn: a benchmark's own, or else drawn ones.
+
+    A drawn set has as many as there are unseen classes, but at most a quarter of the seen ones.
+    """
     seen = np.setdiff1d(np.arange(len(zero_shot.embeddings)), zero_shot.unseen)
     if fault := zero_shot.validation_fault:
         raise UserError(f"validation needs its own classes, but {fault}.\nTrain without it.")
@@ -136,9 +139,10 @@ def validation_classes(zero_shot: ZeroShot, seed: int) -> tuple[int, ...]:
             f"validation needs {FEWEST_SEEN} classes with examples, but there are {len(seen)}.\n"
             "Train without it."
         )
-    count = max(1, min(len(zero_shot.unseen), len(seen) // 4))
-    drawn = np.random.default_rng(seed).permutation(seen)[:count]
-    return zero_shot.validation or tuple(sorted(drawn.tolist()))
+    count = max(2, min(len(zero_shot.unseen), len(seen) // 4))  # One alone is never confused.
+    drawn = np.random.default_rng(seed).permutation(seen)[: len(seen) // count * count]
+    sets = np.sort(drawn.reshape(-1, count)).tolist()
+    return [zero_shot.validation] if zero_shot.validation else list(map(tuple, sets))
 
 
 def draw_labels(source: Source, data: Data, seed: int) -> tuple[np.ndarray, np.ndarray]:

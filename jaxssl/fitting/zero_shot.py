@@ -16,7 +16,7 @@ from jaxssl.fitting.plan import UNSEEN, Plan, Say, within
 from jaxssl.serving.calibration import fit_temperature
 
 _HELD_OUT = 0.2  # Of the examples of the classes that stay.
-_ENOUGH_CLASSES, _MOST_TRIALS = 6, 3
+_ENOUGH_CLASSES = 6  # Once this many have been left out, no more trials run.
 
 
 def plan_zero_shot(
@@ -24,29 +24,23 @@ def plan_zero_shot(
 ) -> Plan:
     """Train without some seen classes, until enough have been left out. See `make_plan`."""
     assert source.zero_shot
-    trials = 0
-    if len(source.classes) - len(source.zero_shot.unseen) >= FEWEST_SEEN:
-        source = replace(source, zero_shot=replace(source.zero_shot, validation_fault=None))
-        assert source.zero_shot
-        count = len(validation_classes(source.zero_shot, options.seed))
-        trials = min(_MOST_TRIALS, math.ceil(_ENOUGH_CLASSES / count))
+    zero_shot = replace(source.zero_shot, validation_fault=None)  # Then the seed draws them.
+    trials = []
+    if len(source.classes) - len(zero_shot.unseen) >= FEWEST_SEEN:
+        trials = validation_classes(zero_shot, options.seed)
+        trials = trials[: math.ceil(_ENOUGH_CLASSES / len(trials[0]))]
     if options.minutes:
-        experiment = within({UNSEEN: experiment}, source, trials, began + 60 * options.minutes)[
-            UNSEEN
-        ]
+        deadline = began + 60 * options.minutes
+        experiment = within({UNSEEN: experiment}, source, len(trials), deadline)[UNSEEN]
+    validating = replace(experiment, data=replace(experiment.data, validation=_HELD_OUT))
     found = []
-    for i in range(trials):
-        say(f"Checking with some classes left out, part {i + 1} of {trials}.")
-        data, seed = replace(experiment.data, validation=_HELD_OUT), (options.seed + i) % 2**32
-        model, dataset = trained(replace(experiment, data=data, seed=seed), source)
-        assert dataset.validation
-        p, y, unseen = (
-            model.probabilities(dataset.validation.x),
-            dataset.validation.y,
-            model.description.unseen,
-        )
-        if not np.isin(y, unseen).all():  # Classes of one or two examples hold none out.
-            found.append((p, y, unseen))
+    for i, left_out in enumerate(trials, 1):
+        say(f"Checking with some classes left out, part {i} of {len(trials)}.")
+        part = replace(source, zero_shot=replace(zero_shot, validation=left_out))
+        model, dataset = trained(validating, part)
+        split, unseen = dataset.validation, model.description.unseen
+        if split and not np.isin(split.y, unseen).all():  # Tiny classes hold no example out.
+            found.append((model.probabilities(split.x), split.y, unseen))
     plan = Plan(UNSEEN, "some classes have no examples", experiment.steps, 1.0, {}, [])
     if not found:
         return plan
@@ -57,7 +51,7 @@ def plan_zero_shot(
     every_p, every_y, classes = map(np.concatenate, zip(*found, strict=True))
     return plan._replace(
         temperature=fit_temperature(every_p, every_y),
-        estimates={UNSEEN: estimates | {"classes": len(set(classes)), "at_once": count}},
+        estimates={UNSEEN: estimates | {"classes": len(classes), "at_once": len(trials[0])}},
         unseen_offset=offset,
     )
 

@@ -82,6 +82,8 @@ def _missing(
             description = load_dataset(experiment.data, experiment.seed, source).description
             size = count_parameters(abstract_state(experiment, description)) if accelerated else 0
         except UserError as error:  # Its jobs will fail with this, unless every row does.
+            if any((path / runs.CONFIG).exists() for path in folders.values()):
+                raise  # Runs that cannot be checked must not enter the table.
             problems.append(error)
         else:
             if 0 < size <= _SMALL_MODEL and math.prod(description.shape) <= _SMALL_EXAMPLE:

@@ -16,6 +16,7 @@ from jaxssl.train.model import Model
 from jaxssl.train.run import Result, Run
 from jaxssl.train.signals import stop_requests
 from jaxssl.train.stepping import StackedStepper, Stepper
+from jaxssl.types import Setup
 
 _SAVES, _SAVE_SECONDS = 5, 600
 
@@ -59,8 +60,11 @@ def train_together(
         for run in runs:
             with _failing_alone(run):
                 stack.enter_context(run.opened())
-        for start in {run.start for run in runs if not run.outcome}:
-            group = [run for run in runs if run.start == start and not run.outcome]
+        groups: dict[tuple[int, Setup], list[Run]] = {}  # Those at one step, with one layout.
+        for run in (run for run in runs if not run.outcome):
+            setup = run.experiment.setup(run.dataset.description)
+            groups.setdefault((run.start, setup), []).append(run)
+        for (start, _), group in groups.items():
             states, feeds = [run.first_state() for run in group], [run.feed for run in group]
             one_table = feeds[0].kind == "resident" and not group[0].experiment.data.validation
             program = group[0].program.stacked([run.program for run in group], one_table=one_table)

@@ -39,7 +39,7 @@ def test_eval_repeats_the_error_and_adds_the_judges_verdict(command, finished, t
 
 
 def test_the_judge_tells_real_images_from_wrong_and_collapsed_ones(finished, monkeypatch):
-    jury, model = Jury(judge_of(DIGITS).model, DIGITS.train), finished[1].model
+    jury, model = Jury(judge_of(DIGITS), DIGITS.train), finished[1].model
     x, y = DIGITS.test.x / 255, DIGITS.test.y
 
     def verdict(pick):

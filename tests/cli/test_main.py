@@ -12,7 +12,7 @@ from PIL import Image
 
 from jaxssl.cli.options import experiment_parser, parse_experiment
 from jaxssl.config.files import shipped
-from jaxssl.config.stored import flag_names, to_json
+from jaxssl.config.stored import flattened, to_json
 from jaxssl.main import main
 from jaxssl.train.model import load_model
 
@@ -157,7 +157,7 @@ def test_a_batch_that_the_method_lacks_is_mentioned(capsys):
 )
 def test_every_stored_field_is_a_flag(name):
     experiment, flags = shipped(name), []
-    for flag in flag_names(to_json(experiment)):
+    for flag in flattened(to_json(experiment)):
         value = attrgetter(flag.replace("-", "_"))(experiment)
         flags += [f"--{flag}", *map(str, value if isinstance(value, tuple) else [value])]
     assert parse_experiment(experiment_parser("", ""), ["--config", name, *flags])[1] == experiment

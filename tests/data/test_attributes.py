@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from jaxssl.data.attributes import read_attributes
+from jaxssl.data.dataset import validation_classes
 from jaxssl.data.reading import Reading, read_source
+from jaxssl.data.splits import ZeroShot
 from jaxssl.errors import UserError
 
 CLEAN = "class,stripes,size\nzèbre,1,0.5\n007,0,2\n=cat,0,-1.25\n"
@@ -64,6 +66,13 @@ def test_classes_without_images_are_unseen(tmp_path, save_image):
     (tmp_path / "t.csv").write_text("class,size\nfox,3\ndogs,4\ncat,2\n")
     with pytest.raises(UserError, match=r"(?s)no row for 'dog'.*Is 'dogs'"):
         read_source(reading)
+
+
+def test_drawn_validation_classes_are_seen_and_apart():
+    zero_shot = ZeroShot(embeddings=np.eye(8), unseen=(2,))
+    sets = validation_classes(zero_shot, 0)
+    assert (np.shape(sets), len(np.setdiff1d(sets, [2]))) == ((3, 2), 6)
+    assert sets != validation_classes(zero_shot, 1)
 
 
 def test_numbered_labels_match_their_rows(tmp_path):

@@ -47,5 +47,5 @@ def test_muon_evens_out_a_kernels_directions_and_leaves_the_rest_to_adam():
     muon = Muon(rate=0.1, adam_rate=0.01, iterations=5)
     player = muon.update(muon.init(params), gradient, jnp.float32(0.5))
     np.testing.assert_allclose(player.params["kernel"][0, 0], np.diag([-0.05, 0.05]), rtol=0.35)
-    assert player.params["bias"][0] == pytest.approx(-player.params["bias"][1], rel=1e-4)
+    np.testing.assert_allclose(player.params["bias"][0], -player.params["bias"][1], rtol=1e-4)
     assert player.optimiser.count == 1

@@ -112,6 +112,7 @@ def test_a_checkpoint_restores_on_another_device(tmp_path, unbroken):
     fault = """
 import jax
 jax.config.update("jax_num_cpu_devices", 2)
-jax.config.update("jax_default_device", jax.devices()[1])"""
+jax.config.update("jax_default_device", jax.devices()[1])
+sys.argv += ["--devices", "1"]"""
     assert run_command(tmp_path, fault).returncode == 0
     chex.assert_trees_all_equal(load_model(tmp_path, [type(EXPERIMENT.method)]).state, unbroken[0])
