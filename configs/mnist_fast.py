@@ -1,19 +1,12 @@
-"""The quickest way to a low error on MNIST with 100 labels: under 5 minutes on 2 cores.
+"""MNIST with 100 labels in under 5 minutes of a CPU: mnist_fixmatch, narrower and longer.
 
-It is mnist_fixmatch with an optimiser and batches for a short run, and has no generator.
+It has no generator. More steps gained nothing on validation data.
 """
 
 from jaxssl.config.experiment import Experiment
 from jaxssl.config.files import shipped
 from jaxssl.config.sweep import changed
-from jaxssl.methods import Muon
 
 
 def build() -> Experiment:
-    changes = {
-        "method.classifier_optimiser": Muon(rate=0.04, weight_decay=0.03, decay_from=0.2),
-        "batch.labelled": 16,
-        "batch.unlabelled": 64,
-        "steps": 4000,
-    }
-    return changed(shipped("mnist_fixmatch"), changes)
+    return changed(shipped("mnist_fixmatch"), {"method.classifier.width": 0.75, "steps": 6000})
