@@ -58,7 +58,7 @@ class Augment:
         noise = ops.Noise(key)
 
         def draw(limit: float) -> Array:
-            return noise.uniform((n, 1, 1), -limit, limit)
+            return ops.seal(noise.uniform((n, 1, 1), -limit, limit))
 
         centre = (height - 1) / 2, (width - 1) / 2
         rows = np.arange(height, dtype=np.float32)[:, None] - centre[0] + jnp.zeros((n, 1, width))
@@ -69,7 +69,7 @@ class Augment:
             rows, columns = rows * (1 + draw(self.stretch)), columns * (1 + draw(self.stretch))
             columns += rows * draw(self.shear)
             angle = draw(math.radians(self.rotate))
-            cos, sin = jnp.cos(angle), jnp.sin(angle)
+            cos, sin = ops.seal(jnp.cos(angle)), ops.seal(jnp.sin(angle))
             rows, columns = cos * rows - sin * columns, sin * rows + cos * columns
         where = jnp.stack([rows + centre[0], columns + centre[1]], axis=1)
         if self.elastic:
@@ -77,9 +77,9 @@ class Augment:
             where += jax.image.resize(knots, where.shape, "cubic")
         # Whole shifts come from rounding; the extra half makes the largest as likely as the rest.
         reach = self.shift if self.warps else self.shift + 0.499
-        where += noise.uniform((n, 2, 1, 1), -reach, reach)
+        where += ops.seal(noise.uniform((n, 2, 1, 1), -reach, reach))
 
         def read(plane: Array, where: Array) -> Array:
             return map_coordinates(plane, list(where), order=int(self.warps), mode=self.border)
 
-        return jax.vmap(jax.vmap(read, (2, None), 2))(x, where)
+        return ops.seal(jax.vmap(jax.vmap(read, (2, None), 2))(ops.seal(x), ops.seal(where)))

@@ -93,15 +93,15 @@ class StrongAugment:
         noise = ops.Noise(noise_key)
         if x.ndim == 4:
             for change in COLOUR if self.colour else ():
-                chance, amount = noise.uniform((2, len(x), 1, 1, 1))
-                x = jnp.where(chance < self.colour, jnp.clip(change(x, amount), 0, 1), x)
+                chance, amount = ops.seal(noise.uniform((2, len(x), 1, 1, 1)))
+                x = ops.seal(jnp.where(chance < self.colour, jnp.clip(change(x, amount), 0, 1), x))
             x = self._cut_out(noise, self.warp(warp_key, x))
         return noise.gaussian(x, self.noise)
 
     def _cut_out(self, noise: ops.Noise, x: Images) -> Images:
         if not self.cutout:
             return x
-        row, column, size = noise.uniform((3, len(x), 1, 1, 1))
+        row, column, size = ops.seal(noise.uniform((3, len(x), 1, 1, 1)))
         rows, columns = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in x.shape[1:3])
         distance = jnp.maximum(abs(rows[:, None, None] - row), abs(columns[:, None] - column))
         return jnp.where(distance < size * self.cutout / 2, self.fill, x)

@@ -4,7 +4,7 @@ Feature maps are (height, width, batch, channels). With space in front, a transf
 moves long contiguous rows, and `(batch, channels)` arrays broadcast over a map as they are.
 """
 
-from jaxssl.ops.backend import activation_dtype, plain
+from jaxssl.ops.backend import activation_dtype, plain, seal
 from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose, upsample_and_conv
 from jaxssl.ops.noise import Noise
 from jaxssl.ops.norm import moments, scale_and_pool
@@ -20,6 +20,7 @@ __all__ = [
     "moments",
     "plain",
     "scale_and_pool",
+    "seal",
     "split_batch",
     "upsample_and_conv",
 ]

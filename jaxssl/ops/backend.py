@@ -57,6 +57,7 @@ def seal(x: jax.Array) -> jax.Array:
     """Stop XLA from fusing across `x`, in the backward pass too.
 
     A CPU loop that has a reshape or a window fused into it finds each channel by division and
-    is not vectorised. This costs nothing where the array has to be written out anyway.
+    is not vectorised. One that has a small array fused into it computes that anew for every value.
+    This costs nothing where the array has to be written out anyway, and is for the CPU alone.
     """
-    return jax.lax.optimization_barrier(x)
+    return jax.lax.optimization_barrier(x) if use_cpu_ops() else x

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, UInt32
 
+from jaxssl.ops.backend import seal
 from jaxssl.types import Key
 
 _GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: spreads consecutive draws over the key space.
@@ -54,4 +55,4 @@ class Noise:
         if self._words is None or not deviation:
             return x
         normal = math.sqrt(2) * lax.erf_inv(self.uniform(x.shape, -1, 1))
-        return x + (deviation * normal).astype(x.dtype)
+        return seal(x + (deviation * normal).astype(x.dtype))
