@@ -38,6 +38,13 @@ SMALL = {
         classifier=PERCEPTRON, weights=methods.FixMatchWeights(balance=0.5)
     ),
     methods.Mixture: methods.Mixture(components=8),
+    methods.SelfTraining: methods.SelfTraining(
+        classifier=PERCEPTRON,
+        weights=methods.SelfTrainingWeights(balance=0.5),
+        kept=0.7,
+        smoothing=0.1,
+        mirror=True,
+    ),
     methods.Supervised: methods.Supervised(classifier=PERCEPTRON),
     methods.Wgran: methods.Wgran(
         generator=nets.FeatureGenerator(hidden=8),

@@ -4,13 +4,14 @@ import hashlib
 import json
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxssl.config.experiment import Experiment
 from jaxssl.data.benchmarks import Arrays
 from jaxssl.data.dataset import Data, Dataset, fingerprint, load_dataset
 from jaxssl.data.listing import Listing, with_labels
@@ -26,9 +27,9 @@ from jaxssl.fitting.zero_shot import plan_zero_shot
 from jaxssl.serving.calibration import calibrate
 from jaxssl.serving.predictor import Predictor
 from jaxssl.train.display import description_of
-from jaxssl.train.folder import PLAN, SUMMARY, read_json, write_json, write_whole
+from jaxssl.train.folder import CONFIG, PLAN, SUMMARY, read_json, write_json, write_whole
 from jaxssl.train.loop import train
-from jaxssl.train.model import Model
+from jaxssl.train.model import Model, stored_experiment
 from jaxssl.types import UNLABELLED
 
 _ASKED, _CALIBRATION_ROWS = 20, 20_000
@@ -62,12 +63,7 @@ def fit(
         if not (run / PLAN).exists():
             write_json(run / PLAN, planner(options, began, say)._asdict())
         plan = Plan(**read_json(run / PLAN))
-        experiment = replace(runs[plan.chosen], steps=plan.steps)
-        if plan.unseen_offset:
-            method: Any = experiment.method
-            experiment = replace(
-                experiment, method=replace(method, unseen_offset=plan.unseen_offset)
-            )
+        experiment = _experiment(run, runs[plan.chosen], plan)
         model, dataset, summary = train(experiment, run, source, quiet=quiet)
         predictor = _calibrated(model, source, plan.temperature)
         assert predictor.calibration
@@ -93,6 +89,18 @@ def _planning(
         return {UNSEEN: run}, partial(plan_zero_shot, source, run)
     candidates = recipes.candidates(source, reading, options)
     return candidates._asdict(), partial(make_plan, source, candidates)
+
+
+def _experiment(run: Path, recipe: Experiment, plan: Plan) -> Experiment:
+    """A round that has started keeps its settings, though a later version's recipe may differ."""
+    if (run / CONFIG).exists():
+        stored = stored_experiment(run)[0]
+        reading = {field.name: getattr(recipe.data, field.name) for field in fields(Reading)}
+        return replace(stored, data=replace(stored.data, **reading))
+    method: Any = recipe.method
+    if plan.unseen_offset:
+        method = replace(method, unseen_offset=plan.unseen_offset)
+    return replace(recipe, method=method, steps=plan.steps)
 
 
 def _identity(source: Source, reading: Reading, options: Options) -> str:

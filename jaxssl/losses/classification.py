@@ -10,10 +10,15 @@ Logits = Float[Array, "*members n classes"]
 PerExample = Float[Array, "*members n"]
 
 
-def cross_entropy(logits: Logits, labels: Int[Array, "... n"]) -> PerExample:
-    """-log p(label)."""
+def cross_entropy(
+    logits: Logits, labels: Int[Array, "... n"], *, smoothing: float = 0.0
+) -> PerExample:
+    """-log p(label). `smoothing` is the share of the target that is spread over all classes."""
     # A product with the one-hot label: the gradient of a gather is a slow scatter.
-    return -(jax.nn.one_hot(labels, logits.shape[-1]) * jax.nn.log_softmax(logits)).sum(axis=-1)
+    target = (
+        jax.nn.one_hot(labels, logits.shape[-1]) * (1 - smoothing) + smoothing / logits.shape[-1]
+    )
+    return -(target * jax.nn.log_softmax(logits)).sum(axis=-1)
 
 
 def entropy(logits: Logits) -> PerExample:

@@ -47,6 +47,16 @@ def confident(p: Probabilities, thresholds: Float[Array, " classes"]) -> Targets
     return Targets(label, p.max(axis=-1) >= thresholds[label])
 
 
+def surest(logits: Float[Array, "n classes"], count: int) -> Int[Array, " count"]:
+    """The rows of the most confident guesses, as about the same share of each guessed class."""
+    if count == len(logits):
+        return jnp.arange(count)
+    label, confidence = logits.argmax(axis=-1), jax.nn.log_softmax(logits).max(axis=-1)
+    alike = label[:, None] == label
+    surer = (alike & (confidence[:, None] < confidence)).sum(axis=1)
+    return jnp.argsort((surer + 0.5) / alike.sum(axis=1))[:count]
+
+
 def pseudo_label_loss(logits: Logits, targets: Targets) -> PerExample:
     """Cross-entropy, or zero where unsure: shapes stay static and a mean still divides by n."""
     return jnp.where(targets.sure, cross_entropy(logits, targets.label), 0)

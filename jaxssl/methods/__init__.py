@@ -11,11 +11,22 @@ from jaxssl.methods.improved_gan import ImprovedGAN, ImprovedWeights
 from jaxssl.methods.mixture import Mixture
 from jaxssl.methods.optimisers import Adam, Muon, Sgd
 from jaxssl.methods.pseudo_labelling import PseudoLabels
+from jaxssl.methods.self_training import SelfTraining, SelfTrainingWeights
 from jaxssl.methods.softmax import SoftmaxTraining
 from jaxssl.methods.supervised import Supervised
 from jaxssl.methods.wgran import Wgran, WgranWeights
 
-METHODS = CbnCgan, CoTrainingGAN, EnhancedTGAN, FixMatch, ImprovedGAN, Mixture, Supervised, Wgran
+METHODS = (
+    CbnCgan,
+    CoTrainingGAN,
+    EnhancedTGAN,
+    FixMatch,
+    ImprovedGAN,
+    Mixture,
+    SelfTraining,
+    Supervised,
+    Wgran,
+)
 
 __all__ = [  # What config.json may name.
     "Adam",
@@ -32,6 +43,8 @@ __all__ = [  # What config.json may name.
     "Mixture",
     "Muon",
     "PseudoLabels",
+    "SelfTraining",
+    "SelfTrainingWeights",
     "Sgd",
     "SoftmaxTraining",
     "StrongAugment",

@@ -2,22 +2,17 @@
 
 from dataclasses import dataclass
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, Float
 
-from jaxssl.data.whitening import Whitening
 from jaxssl.errors import require_range
 from jaxssl.losses.classification import cross_entropy, imbalance
 from jaxssl.losses.pseudo_labels import Confidence, pseudo_label_loss, uninformed
-from jaxssl.methods.base import Method
-from jaxssl.methods.committee import Committee, examples_needed, whitening_of
+from jaxssl.methods import one_classifier
 from jaxssl.methods.optimisers import Optimiser, Sgd
-from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average, ramp
+from jaxssl.methods.players import Objective, Params, Scalar, TermWeights, ramp
 from jaxssl.methods.pseudo_labelling import PseudoLabels
-from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,58 +27,35 @@ class FixMatchWeights(TermWeights):
     """Keeps the mean prediction uniform. Only for classes of equal size."""
 
 
-class State(struct.PyTreeNode):
-    """A committee of one, and how sure it has lately been."""
+class State(one_classifier.State):
+    """With how sure the classifier has lately been."""
 
-    setup: Setup = struct.field(pytree_node=False)
-    classifier: Player
     confidence: Confidence
-    whitening: Whitening | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class FixMatch:
+class FixMatch(one_classifier.OneClassifier):
     """A classifier that labels strongly augmented examples from their weak views."""
 
-    classifier: nn.Module
     weights: FixMatchWeights = FixMatchWeights()
     classifier_optimiser: Optimiser = Sgd(rate=0.03, weight_decay=5e-4)
     pseudo_labels: PseudoLabels = PseudoLabels()
     pseudo_label_ramp: float = 0.0
     """The fraction of the run over which that term's weight rises from zero."""
-    balanced: bool = False
-    """Whether labelled batches hold each class equally often."""
-    whiten: bool = False
-    """Whether the classifier sees ZCA-whitened examples."""
-    average_decay: float = 0.999
-    """Of the averaged weights, which predict."""
 
     def __post_init__(self) -> None:
-        require_range(self, "average_decay", low=0, high=1)
+        super().__post_init__()
         require_range(self, "pseudo_label_ramp", low=0, high=1, closed=True)
 
     def name(self) -> str:
         return "fixmatch"
 
     def streams(self, sizes: BatchSizes) -> dict[str, Stream]:
-        return {
-            "labelled": Stream("balanced" if self.balanced else "labelled", sizes.labelled),
-            "unlabelled": Stream("all", sizes.unlabelled),
-        }
-
-    def reference_size(self) -> int:
-        return examples_needed(whiten=self.whiten)
-
-    def phases(self) -> dict[float, Method]:
-        return {0.0: self}
+        return super().streams(sizes) | {"unlabelled": Stream("all", sizes.unlabelled)}
 
     def init(self, key: Key, setup: Setup, reference: Examples) -> State:
-        return State(
-            setup=setup,
-            classifier=Committee(self.classifier, setup).start([key], self.classifier_optimiser),
-            confidence=uninformed(setup.num_classes),
-            whitening=whitening_of(reference, whiten=self.whiten),
-        )
+        start = super().init(key, setup, reference)
+        return State(setup, start.classifier, start.whitening, uninformed(setup.num_classes))
 
     def step(self, key: Key, state: State, batch: Batch, progress: Scalar) -> tuple[State, Metrics]:
         """The weak views are a pass of their own, so that they need no backward pass."""
@@ -106,21 +78,7 @@ class FixMatch:
             return objective.result()
 
         (_, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(state.classifier.params)
-        player = self.classifier_optimiser.update(state.classifier, gradient, progress)
-        state = state.replace(classifier=average(player, decay=self.average_decay))
+        state = self._updated(state, gradient, progress)
         if not uses_unlabelled:
             return state, metrics
         return state.replace(confidence=confidence), metrics | {"share/sure": targets.sure.mean()}
-
-    def finish(self, key: Key, state: State, reference: Examples) -> State:
-        classifier = self._committee(state).measured(state.classifier, reference)
-        return state.replace(classifier=classifier)
-
-    def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self.embed(state, x).probabilities
-
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
-        return self._committee(state).embed(state.classifier, x)
-
-    def _committee(self, state: State) -> Committee:
-        return Committee(self.classifier, state.setup, state.whitening)

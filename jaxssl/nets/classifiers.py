@@ -29,6 +29,7 @@ class Block(NamedTuple):
     size: int = 3
     padding: Padding = "SAME"
     pool: bool = False
+    stride: int = 1
 
 
 def _stage(features: int) -> tuple[Block, ...]:
@@ -36,6 +37,7 @@ def _stage(features: int) -> tuple[Block, ...]:
 
 
 _TOP = Block(512, padding="VALID"), Block(256, 1), Block(128, 1)
+_QUICK = Block(32, pool=True), Block(64, pool=True), Block(128), Block(128, pool=True), Block(256)
 PLANS = {
     "digits": (Block(32), Block(32, pool=True), Block(64), Block(64)),
     "mnist": (
@@ -46,12 +48,14 @@ PLANS = {
         Block(128),
     ),
     "cifar": (*_stage(128), *_stage(256), *_TOP),
-    "quick": (
+    "quick": _QUICK,
+    "deeper": (*_QUICK, Block(256)),
+    "strided": (
+        Block(32, 5, stride=2),
         Block(32, pool=True),
+        Block(64),
         Block(64, pool=True),
         Block(128),
-        Block(128, pool=True),
-        Block(256),
     ),
     "faces": (*_stage(32), *_stage(128), *_stage(256), *_TOP),
 }
@@ -66,11 +70,13 @@ def class_head(hidden: Array, num_classes: int) -> Classified:
 class ConvClassifier(Network):
     """A plain stack of convolutions, such as TripleGAN's. Without a key, there is no dropout."""
 
-    plan: Literal["digits", "mnist", "cifar", "faces", "quick"] = "cifar"
+    plan: Literal["digits", "mnist", "cifar", "faces", "quick", "deeper", "strided"] = "cifar"
     """Which layers; docs/etgan.md lists them."""
     slope: float = 0.1
     """Of the leaky ReLU; 0 gives a ReLU."""
     dropout: float = 0.5
+    identity: bool = False
+    """Whether layers after the first start by passing their input on. It suits short runs."""
 
     def __post_init__(self) -> None:
         require_range(self, "slope", "dropout", low=0, high=1)
@@ -81,8 +87,9 @@ class ConvClassifier(Network):
         require_images(self, x.shape[1:])
         noise, x = ops.Noise(key), to_maps(x)
         for i, block in enumerate(PLANS[self.plan]):
-            features = self.scaled(block.features)
-            x = Linear(features, block.size, padding=block.padding, bias=False, name=f"layer{i}")(x)
+            window = block.size, block.stride, block.padding
+            layer = partial(Linear, bias=False, identity=self.identity and i > 0, name=f"layer{i}")
+            x = layer(self.scaled(block.features), *window)(x)
             # The activation is monotonic, so it can follow the pooling, on a quarter of the values.
             x = nn.leaky_relu(BatchNorm(block.pool, name=f"norm{i}")(x), self.slope)
             x = noise.dropout(x, self.dropout if block.pool else 0)

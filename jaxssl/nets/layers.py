@@ -5,6 +5,7 @@ import math
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -113,6 +114,7 @@ class Linear(nn.Module):
     bias: bool = True
     weight_norm: bool = False
     learn_gain: bool = True  # Otherwise weight normalisation leaves every filter at length 1.
+    identity: bool = False  # Whether a convolution's first filters start as copies of its input.
 
     @nn.compact
     def __call__(self, x: Array, labels: OneHot | None = None) -> Array:
@@ -120,7 +122,7 @@ class Linear(nn.Module):
         window = () if self.size is None else (self.size, self.size)
         classes = 0 if labels is None else labels.shape[1]
         shape = (*window, inputs + classes, self.features)
-        kernel = self.param("kernel", _fan_in_uniform, shape)
+        kernel = self.param("kernel", _passing_on if self.identity else _fan_in_uniform, shape)
         if labels is None:
             y = self._product(x, kernel)
         elif self.size is None:
@@ -155,3 +157,11 @@ def _fan_in_uniform(key: Array, shape: tuple[int, ...]) -> Array:
     """LeCun's uniform initialiser, on the generator that compiles quickly."""
     limit = math.sqrt(3 / math.prod(shape[:-1]))
     return ops.Noise(key).uniform(shape, -limit, limit)
+
+
+def _passing_on(key: Array, shape: tuple[int, ...]) -> Array:
+    """A filter for each input channel that copies it, and small random ones for the rest."""
+    size, _, inputs, outputs = shape
+    copies = np.zeros(shape, np.float32)
+    copies[(size - 1) // 2, (size - 1) // 2] = np.eye(inputs, outputs)
+    return jnp.where(np.arange(outputs) < inputs, copies, 0.6 * _fan_in_uniform(key, shape))

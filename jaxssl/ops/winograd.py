@@ -15,7 +15,7 @@ from jaxssl.ops.backend import seal
 from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
 
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # Enough for m = 6, where float32 errs by about 1e-5.
-_LARGEST_DENSE_SIDE = 14
+_DENSE_SIDE, _NARROW_DENSE_SIDE, _NARROW = 16, 40, 64  # Measured. The last is in channels.
 _LARGEST_KEPT_MAP = 6_000_000  # Values. Above this, the backward pass makes the tiles again.
 
 
@@ -50,7 +50,7 @@ def winograd(
 ) -> Float[Array, "out_height out_width n outputs"]:
     """Stride-1 convolution with `pad` zeros on every side."""
     rows, columns = _plan(x.shape[0], pad), _plan(x.shape[1], pad)
-    small = max(x.shape[:2]) <= _LARGEST_DENSE_SIDE
+    small = max(x.shape[:2]) <= (_NARROW_DENSE_SIDE if x.shape[3] <= _NARROW else _DENSE_SIDE)
     return (_by_products if small else _by_windows)(x, kernel, rows, columns)
 
 

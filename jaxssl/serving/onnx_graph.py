@@ -173,6 +173,9 @@ class _Graph:
                 ends = self.sizes(p["start_indices"]), self.sizes(p["limit_indices"])
                 strides = _integers(p["strides"] or [1] * out.ndim)
                 return node("Slice", x[0], *ends, np.arange(out.ndim), strides)
+            case "rev":
+                back, far = (np.full(len(p["dimensions"]), i) for i in (-1, -(2**62)))
+                return node("Slice", x[0], back, far, _integers(p["dimensions"]), back)
             case "pad" if not any(inner for *_, inner in p["padding_config"]):
                 return node("Pad", x[0], _integers(p["padding_config"]).T[:2].ravel(), x[1])
             case "dot_general":

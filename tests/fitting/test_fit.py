@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jaxssl.data.augment import Augment
 from jaxssl.data.reading import Reading, read_source
-from jaxssl.fitting import checking
+from jaxssl.fitting import checking, recipes
 from jaxssl.fitting.options import Options
-from jaxssl.fitting.recipes import choose_reading
 from jaxssl.serving.predictor import load_predictor
 
 NAMES = ["'=zero", "<img src=x>één", "two, $b$"]  # As a CSV file has them.
@@ -132,7 +132,7 @@ def test_one_label_a_class_gives_no_estimate_and_a_budget_sets_the_length(
 )
 def test_small_images_train_from_pixels_and_photos_on_features(shape, recipe, backbone, size):
     arrays = {"x_train": np.zeros((2, *shape), np.uint8)}
-    reading, _ = choose_reading(arrays, Reading(source=""), Options(recipe=recipe))
+    reading, _ = recipes.choose_reading(arrays, Reading(source=""), Options(recipe=recipe))
     assert (bool(reading.backbone), reading.size) == (backbone, size)
 
 
@@ -142,3 +142,13 @@ def test_a_folder_of_format_1_still_opens():
     found = load_predictor(stored)(np.linspace(0.47, 0.53, 3)[:, None] + np.zeros(128))
     np.testing.assert_allclose(found.probabilities, expected["probabilities"], atol=1e-4)
     assert found.unusual.tolist() == expected["unusual"]
+
+
+def test_a_round_keeps_the_recipe_that_it_started_with(
+    fitted, digit_folder, command, tmp_path, monkeypatch
+):
+    workdir = shutil.copytree(fitted, tmp_path / "copy")
+    monkeypatch.setattr(recipes, "_warp", lambda *_: Augment(shift=3.0))
+    assert command("fit", digit_folder, "--workdir", workdir, "--steps", 300) == 0
+    assert table(workdir / "round-1/predictions.csv") == table(fitted / "predictions.csv")
+    assert not (workdir / "round-2").exists()

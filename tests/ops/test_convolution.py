@@ -46,9 +46,9 @@ def test_hand_worked_sums():
 @pytest.mark.parametrize(
     ("sides", "channels", "size", "stride", "padding"),
     [
-        ((32, 32), 8, 3, 1, "SAME"),
+        ((20, 18), 72, 3, 1, "SAME"),
         ((16, 16), 8, 3, 1, "SAME"),
-        ((17, 23), 8, 3, 1, "VALID"),
+        ((17, 43), 8, 3, 1, "VALID"),
         ((12, 12), 16, 3, 1, "VALID"),
         ((5, 9), 8, 3, 1, "SAME"),
         ((28, 28), 1, 5, 1, "VALID"),
@@ -82,7 +82,7 @@ def test_any_shape_matches_plain(shape, size, stride, padding):
 def test_recomputed_tiles_give_the_same_derivatives(monkeypatch):
     monkeypatch.setattr("jaxssl.ops.winograd._LARGEST_KEPT_MAP", 0)
     conv = with_derivatives(ops.conv)
-    assert_same_as_plain(conv, normal(16, 16, 2, 8), normal(3, 3, 8, 9, seed=1))
+    assert_same_as_plain(conv, normal(6, 42, 2, 8), normal(3, 3, 8, 9, seed=1))
 
 
 @pytest.mark.parametrize(("n", "size"), [(2, 5), (90, 5), (90, 4)])
