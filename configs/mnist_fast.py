@@ -22,5 +22,5 @@ def build() -> Experiment:
         ),
         data=Data(source="tfds:mnist", labels_per_class=10),
         batch=BatchSizes(labelled=16, unlabelled=64),
-        steps=4000,
+        steps=5000,
     )
