@@ -98,6 +98,15 @@ def accuracy(options: argparse.Namespace) -> None:
     _train(options, "cifar_etgan", _SMALL, time.monotonic() + _JOB_SECONDS)
 
 
+def fast(options: argparse.Namespace) -> None:
+    """cifar_fast from --source, wider and at larger batches, for --steps."""
+    wider = ["--method.classifier.width=2", "--batch.labelled=64", "--batch.unlabelled=640"]
+    began, steps = time.monotonic(), 3 if options.small else options.steps
+    flags = ["--config=cifar_fast", f"--steps={steps}", *(_SMALL if options.small else wider)]
+    _run(options, flags, options.workdir / f"cifar_fast_{steps}", began + _JOB_SECONDS)
+    print(f"The whole command took {time.monotonic() - began:.0f} s.")
+
+
 def mnist(options: argparse.Namespace) -> None:
     """The MNIST step against both PyTorch versions."""
     _speed(options, "mnist_etgan", "jax", "torch-bfloat16-compiled")
@@ -150,6 +159,7 @@ JOBS = {
         check,
         cifar,
         cifar_compiled,
+        fast,
         accuracy,
         every_method,
         rows,

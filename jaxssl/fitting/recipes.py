@@ -20,6 +20,7 @@ from jaxssl.data.splits import Source
 from jaxssl.data.strong import StrongAugment
 from jaxssl.errors import UserError, about
 from jaxssl.fitting.options import Options
+from jaxssl.methods.optimisers import Optimiser
 from jaxssl.methods.variants import labels_only
 from jaxssl.ops.backend import on_cpu
 from jaxssl.types import BatchSizes
@@ -136,9 +137,19 @@ def _pixels(source: Source, data: Data) -> Candidates:
     shape = source.train.x.shape[1:]
     # Colour can be the class. A blanked square can hide it too, but only in some views.
     strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.4)
+    classifier, most = _image_classifier(shape), 4000
+    optimiser: Optimiser = methods.Adam(rate=3e-3, decay_from=0.4)
+    if shape[2] > 1 and min(shape[:2]) >= 16:  # What cifar_fast gains from, on a smaller network.
+        classifier = classifier.clone(
+            plan="quick", width=1.0 if on_cpu() else 2.0, slope=0.0, identity=True
+        )
+        optimiser, most = (
+            methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1),
+            2400,
+        )
     method = methods.FixMatch(
-        classifier=_image_classifier(shape),
-        classifier_optimiser=methods.Adam(rate=3e-3, decay_from=0.4),
+        classifier=classifier,
+        classifier_optimiser=optimiser,
         pseudo_labels=methods.PseudoLabels(adaptive=False, strong=strong),
         pseudo_label_ramp=0.2,
         balanced=True,
@@ -147,7 +158,7 @@ def _pixels(source: Source, data: Data) -> Candidates:
         method=method,
         data=replace(data, augment=_warp(shape, 1.0)),
         batch=BatchSizes(labelled=32, unlabelled=64),
-        steps=_length(source, most=4000),
+        steps=_length(source, most=most),
     )
     return Candidates(semi, _alone(semi, source), folds=3, fold_length=0.3)
 
