@@ -1,5 +1,6 @@
 """Settings of the whole process. The commands make them; importing the package does not."""
 
+import gc
 import logging
 import os
 import platform
@@ -38,7 +39,8 @@ def _unless_loop_closed(event: "sys.UnraisableHookArgs") -> None:
 
 
 def configure_process() -> None:
-    """Turn on the compilation cache and silence libraries' chatter."""
+    """Turn on the compilation cache, shorten tracing, and silence libraries' chatter."""
+    gc.set_threshold(50_000)  # Tracing makes millions of objects, and few cycles.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("absl").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="PIL")  # Unreadable images get one report of ours.
@@ -52,3 +54,6 @@ def configure_process() -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("xla")))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if "JAX_TRACEBACK_IN_LOCATIONS_LIMIT" not in os.environ:
+        # A Python stack for every operation takes a third of the time to trace a step.
+        jax.config.update("jax_traceback_in_locations_limit", 0)

@@ -6,6 +6,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxssl import ops
@@ -13,6 +14,7 @@ from jaxssl.nets.layers import NORM_INPUTS, STATISTICS
 from jaxssl.types import Key
 
 Recording = dict[str, Any]  # The input and the statistics of each batch norm in one pass.
+Inputs = tuple[Any, ...]  # Each is an array, or hashable.
 _MEASURING_BATCH = 128
 
 
@@ -24,14 +26,12 @@ def initial(network: nn.Module, key: Key, *inputs: Any) -> tuple[Any, Any]:
 
 def run(network: nn.Module, params: Any, *inputs: Any, statistics: Any = None) -> Any:
     """The output under the given batch statistics, or else the batch's own."""
-    return network.apply({"params": params, STATISTICS: statistics or {}}, *_split(inputs))
+    return _apply(network, {"params": params, STATISTICS: statistics or {}}, inputs)
 
 
 def record(network: nn.Module, params: Any, *inputs: Any) -> tuple[Any, Recording]:
     """The output under the batch's own statistics, and what `replay` needs."""
-    output, recording = network.apply(
-        {"params": params}, *_split(inputs), mutable=[STATISTICS, NORM_INPUTS]
-    )
+    output, recording = _apply(network, {"params": params}, inputs, (STATISTICS, NORM_INPUTS))
     return output, dict(recording)
 
 
@@ -41,7 +41,7 @@ def replay(network: nn.Module, params: Any, recording: Recording, *inputs: Any) 
     Weights and statistics are held fixed, so examples are independent. Each batch norm takes its
     input's value from the recording, which leaves the compiler only the derivatives to compute.
     """
-    return network.apply(jax.lax.stop_gradient({"params": params} | recording), *_split(inputs))
+    return _apply(network, jax.lax.stop_gradient({"params": params} | recording), inputs)
 
 
 def measure(network: nn.Module, params: Any, rows: tuple[Any, ...], *rest: Any) -> Any:
@@ -56,6 +56,17 @@ def measure(network: nn.Module, params: Any, rows: tuple[Any, ...], *rest: Any) 
     return jax.tree.map(partial(jnp.mean, axis=0), jax.lax.map(statistics, batches))
 
 
-def _split(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+def _apply(network: nn.Module, variables: Any, inputs: Inputs, mutable: Any = False) -> Any:
+    """Passes that differ only in their arrays' values are traced once, which shortens start-up."""
+    arrays = tuple(x if isinstance(x, jax.Array | np.ndarray) else None for x in inputs)
+    settings = tuple(x if array is None else None for x, array in zip(inputs, arrays, strict=True))
+    return _traced(network, mutable, settings, variables, arrays)
+
+
+@jax.jit(static_argnums=(0, 1, 2))
+def _traced(
+    network: nn.Module, mutable: Any, settings: Inputs, variables: Any, arrays: Inputs
+) -> Any:
     """Every network's first input is its batch."""
-    return *map(ops.split_batch, inputs[:1]), *inputs[1:]
+    inputs = [x if array is None else array for x, array in zip(settings, arrays, strict=True)]
+    return network.apply(variables, *map(ops.split_batch, inputs[:1]), *inputs[1:], mutable=mutable)
