@@ -8,6 +8,7 @@ import math
 from functools import partial
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -29,6 +30,7 @@ _FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
 _FEW_POSITIONS = 1024  # Likewise for the transform of a stride-2 layer's kernel.
 
 
+@jax.jit(static_argnames=("stride", "padding"))
 def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
     """Cross-correlate. "SAME" puts `(size - 1) // 2` zeros on every side, whatever the stride."""
     size, _, inputs, outputs = kernel.shape

@@ -26,6 +26,13 @@ def _avalanche(x: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
     return x ^ (x >> 16)
 
 
+@jax.jit(static_argnums=(2, 3, 4))
+def _uniform(words: Array, salt: Array, shape: tuple[int, ...], low: float, high: float) -> Array:
+    counter = lax.iota(np.uint32, math.prod(shape)).reshape(shape)
+    bits = _avalanche(_avalanche(counter ^ words[0]) + words[1] + salt)
+    return low + ((bits >> 9).astype(np.int32).astype(np.float32) + 0.5) * ((high - low) * 2.0**-23)
+
+
 class Noise:
     """The noise of one forward pass. Equal keys give equal noise; no key gives none."""
 
@@ -38,11 +45,7 @@ class Noise:
         assert self._words is not None
         self._draws += 1
         salt = np.uint32(self._draws * _GOLDEN % 2**32)
-        counter = lax.iota(np.uint32, math.prod(shape)).reshape(shape)
-        bits = _avalanche(_avalanche(counter ^ self._words[0]) + self._words[1] + salt)
-        return low + ((bits >> 9).astype(np.int32).astype(np.float32) + 0.5) * (
-            (high - low) * 2.0**-23
-        )
+        return _uniform(self._words, salt, shape, low, high)
 
     def dropout(self, x: Array, rate: float) -> Array:
         """Zero each entry with probability `rate` and rescale the rest."""

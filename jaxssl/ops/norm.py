@@ -12,6 +12,7 @@ from jaxssl.ops.sharding import device_count
 Channels = Float[Array, " channels"]
 
 
+@jax.jit
 def moments(x: Float[Array, "... channels"]) -> tuple[Channels, Channels]:
     """Mean and variance of each channel, in float32."""
     # Merging the axes is faster, but a batch that is split over devices must keep its own.
@@ -21,6 +22,7 @@ def moments(x: Float[Array, "... channels"]) -> tuple[Channels, Channels]:
     return mean, jnp.maximum(jnp.square(x).mean(axis=axes) - jnp.square(mean), 0)
 
 
+@jax.jit(static_argnames="pool")
 def scale_and_pool(
     x: Float[Array, "... channels"], scale: Channels, shift: Channels, *, pool: bool
 ) -> Float[Array, "... channels"]:
