@@ -28,6 +28,7 @@ from jaxssl.train.model import stored_experiment
 from jaxssl.types import UNLABELLED
 
 _SHOWN, _THUMBNAIL = 24, 96
+_SEARCHED = 20_000  # Labelled examples for the galleries, and as many unlabelled ones.
 _FIGURES = {
     runs.ACCURACY: "Accuracy over training",
     runs.BOUNDARY: "Decision boundary",
@@ -97,7 +98,11 @@ def _galleries(
     predictor: Predictor, train: Split, images: Any, plan: dict[str, Any]
 ) -> dict[str, list[dict[str, Any]]]:
     """Examples to look at, by heading."""
-    classes, (p, unusual, _) = predictor.model.description.classes, predictor.on_rows(train.x)
+    order = np.random.default_rng(0).permutation(len(train.y))
+    hidden = train.y[order] == UNLABELLED
+    searched = np.union1d(order[hidden][:_SEARCHED], order[~hidden][:_SEARCHED])
+    p, unusual, _ = predictor.on_rows(train.take(searched).x)
+    classes = predictor.model.description.classes
     images = train.x if images is None else images
 
     def card(row: int, guess: int, confidence: float) -> dict[str, Any]:
@@ -111,11 +116,11 @@ def _galleries(
             "confidence": confidence,
         }
 
-    def cards(rows: np.ndarray) -> list[dict[str, Any]]:
-        return [card(row, p[row].argmax(), p[row].max()) for row in rows[:_SHOWN]]
+    def cards(places: np.ndarray) -> list[dict[str, Any]]:
+        return [card(searched[i], p[i].argmax(), p[i].max()) for i in places[:_SHOWN]]
 
     by_confidence = least_certain(p)
-    given = train.y[by_confidence]
+    given = train.y[searched[by_confidence]]
     doubted = cards(by_confidence[(given >= 0) & (given != p.argmax(axis=1)[by_confidence])][::-1])
     if plan:  # A model learns its own labels by heart, so ask those that did not see them.
         wrong = sorted((r for r in plan["held_out"] if r[1] != r[2]), key=lambda r: -r[3])

@@ -1,5 +1,6 @@
 """report.html, as headless Chromium shows it."""
 
+import csv
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from jaxssl.report import page as pages
 from jaxssl.report.confusion import confusion
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
@@ -69,3 +71,14 @@ def test_confusion_by_hand():
         [0, 0, 0],
     ]
     assert (found["accuracy"], found["balanced"]) == pytest.approx((75, 250 / 3))
+
+
+def test_galleries_from_a_sample_name_the_right_examples(fitted, monkeypatch):
+    monkeypatch.setattr(pages, "_SEARCHED", 7)
+    monkeypatch.setattr(pages, "render", lambda _, **values: values)
+    cards = pages.page(fitted)["galleries"]["Least certain"]
+    with (fitted / "predictions.csv").open(encoding="utf-8", newline="") as file:
+        confidence = {row["path"]: row["confidence"] for row in csv.DictReader(file)}
+    expected = [float(confidence[card["name"]]) for card in cards]
+    assert len(cards) == 7
+    assert [card["confidence"] for card in cards] == pytest.approx(expected, abs=1e-3)
