@@ -143,10 +143,8 @@ def _pixels(source: Source, data: Data) -> Candidates:
         classifier = classifier.clone(
             plan="quick", width=1.0 if on_cpu() else 2.0, slope=0.0, identity=True
         )
-        optimiser, most = (
-            methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1),
-            2400,
-        )
+        optimiser = methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1)
+        most = 2400
     method = methods.FixMatch(
         classifier=classifier,
         classifier_optimiser=optimiser,

@@ -100,9 +100,8 @@ class SelfTraining(OneClassifier):
         (_, metrics), gradient = jax.value_and_grad(loss, has_aux=True)(state.classifier.params)
         if not self.unlabelled_from:
             return self._updated(state, gradient, progress), metrics
-        return self._updated(
-            state, gradient, progress / self.unlabelled_from, self.first_boost
-        ), metrics
+        own_progress = progress / self.unlabelled_from
+        return self._updated(state, gradient, own_progress, self.first_boost), metrics
 
     def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
         found = super().embed(state, x)
