@@ -8,6 +8,8 @@ from pathlib import Path
 import jax
 
 _MADV_NOHUGEPAGE = 15  # From Linux's mman.h.
+# XLA's own loops stop at 256 bits even on a CPU with AVX-512. Other back ends ignore this.
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 # Part of jit's cache key, so a function traced with the fast ops is traced again under `plain`.
 _plain = jax.make_user_context(default_value=False)

@@ -6,7 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxssl.ops.backend import use_cpu_ops
+from jaxssl.ops.backend import seal, use_cpu_ops
 from jaxssl.ops.sharding import device_count
 
 Channels = Float[Array, " channels"]
@@ -48,7 +48,7 @@ def _choose(x: Array, direction: Channels) -> Array:
     """The entry of each 2x2 block that lies furthest in its channel's direction."""
     sign = jnp.where(direction < 0, -1, 1).astype(x.dtype)
     a, b, c, d = (corner * sign for corner in _corners(x))
-    return jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d)) * sign
+    return seal(jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d)) * sign)
 
 
 @_choose.defjvp

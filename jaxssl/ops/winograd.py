@@ -4,6 +4,8 @@ A tile of m x m outputs costs (m + 2)^2 products per channel pair instead of 9 m
 here is linear in each argument, so derivatives of any order come from autodiff.
 """
 
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import jax
@@ -14,82 +16,145 @@ from jaxtyping import Array, Float
 from jaxssl.ops.backend import seal
 from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
 
-_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # Enough for m = 6, where float32 errs by about 1e-5.
-_DENSE_SIDE, _NARROW_DENSE_SIDE, _NARROW = 16, 40, 64  # Measured. The last is in channels.
+# Rounding grows quickly with the tile. Within these limits the result errs by 1e-4 of its size at
+# most, a third of what TensorFloat-32 does on a GPU.
+_LONGEST_TILE, _TILE_SIDES = 12, 18
+_SPARSE_TILE = 4
+_DENSE_SIDE, _ONE_PASS_AREA = 64, 36  # Measured.
 _LARGEST_KEPT_MAP = 6_000_000  # Values. Above this, the backward pass makes the tiles again.
+# Moving a value through memory, in multiply-adds. A kernel's is also transformed and packed.
+_MOVE, _KERNEL_MOVE = 20, 40
+# Tiles are chosen for this batch size, so that an example's rounding does not depend on its batch.
+_TYPICAL_BATCH = 48
 
 
 class _Axis(NamedTuple):
     """The transforms along one axis: B^T, G and A in the paper."""
 
     inputs: Windows
-    kernel: np.ndarray
+    kernel: tuple[tuple[float, ...], ...]
     outputs: Windows
 
 
-def _plan(size: int, padding: int) -> _Axis:
-    """Toom-Cook matrices for the tile that covers the axis with the fewest products."""
+@cache
+def _axis(size: int, padding: int, tile: int) -> _Axis:
+    """Toom-Cook matrices for tiles with this many outputs."""
     out = size + 2 * padding - 2
-    tile = min(range(2, 7), key=lambda m: -(-out // m) * (m + 2))
     count = -(-out // tile)
+    # Evenly spaced directions, drawn towards +-1. This is close to the points that round best.
+    slopes = np.tan((np.arange(tile + 1) - tile / 2) * np.pi / (tile + 2))
+    points = np.sign(slopes) * np.abs(slopes) ** 0.75
 
     def evaluate(terms: int) -> np.ndarray:
         """From a polynomial's coefficients to its values at the points and at infinity."""
-        return np.vstack([np.vander(_POINTS[: tile + 1], terms, True), np.eye(terms)[-1]])
+        return np.vstack([np.vander(points, terms, True), np.eye(terms)[-1]])
 
     interpolate = np.linalg.inv(evaluate(tile + 2)).T.round(12)
     return _Axis(
         Windows(matrix=as_matrix(interpolate), size=size, count=count, stride=tile, before=padding),
-        evaluate(3).astype(np.float32),
+        as_matrix(evaluate(3)),
         Windows(matrix=as_matrix(evaluate(tile)), size=out, count=count, stride=tile),
     )
+
+
+class _Plan(NamedTuple):
+    """How a map is tiled.
+
+    Rows of tiles end up between the two transformed axes. Either the kernel is repeated for each
+    row, or the rows are `joined` by a block-diagonal column transform. Both beat a transposition.
+    """
+
+    rows: _Axis
+    columns: _Axis
+    joined: bool = False
+
+    def cost(self, n: int, inputs: int, outputs: int) -> int:
+        """An estimate for `_by_products`, in multiply-adds."""
+        rows, columns = self.rows.inputs, self.columns.inputs
+        height, width = (len(axis.matrix) * axis.count for axis in (rows, columns))
+        joined = rows.count if self.joined else 1
+        kernels = len(rows.matrix) * len(columns.matrix) * rows.count // joined
+        transforms = height * (columns.size * (rows.size + joined * width) + 2 * _MOVE * width)
+        mixing = n * height * width + _KERNEL_MOVE * kernels
+        return mixing * inputs * outputs + transforms * n * (inputs + outputs) // 2
 
 
 def winograd(
     x: Float[Array, "height width n inputs"], kernel: Float[Array, "3 3 inputs outputs"], pad: int
 ) -> Float[Array, "out_height out_width n outputs"]:
     """Stride-1 convolution with `pad` zeros on every side."""
-    rows, columns = _plan(x.shape[0], pad), _plan(x.shape[1], pad)
-    small = max(x.shape[:2]) <= (_NARROW_DENSE_SIDE if x.shape[3] <= _NARROW else _DENSE_SIDE)
-    return (_by_products if small else _by_windows)(x, kernel, rows, columns)
-
-
-def _multiply(tiles: Array, kernel: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
-    """Transform the kernel, then mix channels with one matrix product per tile position."""
-    kernel = jnp.matmul(np.kron(rows, columns), kernel.reshape(9, -1)).reshape(
-        -1, *kernel.shape[2:]
+    height, width, n, _ = x.shape
+    if max(height, width) > _DENSE_SIDE:
+        axes = (_axis(side, pad, _SPARSE_TILE) for side in (height, width))
+        return _by_windows(x, kernel, _Plan(*axes))
+    plans = (
+        _Plan(_axis(height, pad, tall), _axis(width, pad, wide), joined)
+        for tall, wide in product(range(2, _LONGEST_TILE + 1), repeat=2)
+        for joined in (False, True)
+        if tall + wide <= _TILE_SIDES
     )
-    return tiles.reshape(len(kernel), -1, kernel.shape[1]) @ kernel
+    plan = min(plans, key=lambda plan: plan.cost(_TYPICAL_BATCH, *kernel.shape[2:]))
+    if height * width <= _ONE_PASS_AREA:
+        return _in_one_pass(x, kernel, plan)
+    plan = min(plan._replace(joined=False), plan, key=lambda plan: plan.cost(n, *kernel.shape[2:]))
+    return _by_products(x, kernel, plan)
 
 
-def _by_windows(x: Array, kernel: Array, rows: _Axis, columns: _Axis) -> Array:
+@jax.jit(static_argnums=(1, 2))  # So passes at different batch sizes share the result.
+def _transformed(kernel: Array, plan: _Plan, repeats: int) -> Array:
+    matrix = np.kron(np.repeat(plan.rows.kernel, repeats, axis=0), plan.columns.kernel)
+    return (jnp.asarray(matrix, kernel.dtype) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+
+
+def _multiply(tiles: Array, kernel: Array, plan: _Plan, repeats: int = 1) -> Array:
+    """Mix channels with one matrix product per tile position."""
+    kernel = _transformed(kernel, plan, repeats)
+    y = tiles.reshape(len(kernel), -1, kernel.shape[1]) @ kernel
+    return y.reshape(*tiles.shape[:-1], -1)
+
+
+def _by_windows(x: Array, kernel: Array, plan: _Plan) -> Array:
     """Large maps: the transforms are sparse sums of slices, bound by memory traffic."""
 
     def mix(x: Array, kernel: Array) -> Array:
-        tiles = unfold(x, rows.inputs, columns.inputs)
-        return _multiply(tiles, kernel, rows.kernel, columns.kernel).reshape(*tiles.shape[:-1], -1)
+        return _multiply(unfold(x, plan.rows.inputs, plan.columns.inputs), kernel, plan)
 
     # The tiles are over twice the size of the map, and the kernel's gradient needs them.
     y = (jax.checkpoint(mix) if x.size > _LARGEST_KEPT_MAP else mix)(x, kernel)
-    return fold(y, rows.outputs, columns.outputs)
+    return fold(y, plan.rows.outputs, plan.columns.outputs)
 
 
-def _by_products(x: Array, kernel: Array, rows: _Axis, columns: _Axis) -> Array:
-    """Small maps: padding, tiling and transform along an axis are one small dense matrix."""
+def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:
+    """Padding, tiling and transform along an axis are one small dense matrix."""
+    rows, columns = plan.rows, plan.columns
+    joined = rows.inputs.count if plan.joined else 1
 
-    def dense(windows: Windows) -> np.ndarray:
-        return windows.dense().reshape(-1, windows.size)
+    def dense(windows: Windows, blocks: int = 1) -> np.ndarray:
+        matrix = np.einsum("pts,ab->patbs", windows.dense(), np.eye(blocks, dtype=np.float32))
+        return matrix.reshape(-1, blocks * windows.size)
 
     def along_rows(matrix: np.ndarray, x: Array) -> Array:
-        return (matrix @ x.reshape(len(x), -1)).reshape(len(matrix), x.shape[1], -1)
+        return (matrix @ x.reshape(matrix.shape[1], -1)).reshape(len(matrix), -1, x.shape[2])
 
     def along_columns(matrix: np.ndarray, x: Array) -> Array:
+        x = x.reshape(-1, matrix.shape[1], x.shape[2])
         return np.broadcast_to(matrix, (len(x), *matrix.shape)) @ x
 
-    tiles = along_columns(dense(columns.inputs), along_rows(dense(rows.inputs), seal(x)))
-    # Rows of tiles lie between the two transformed axes. Repeating the kernel for each row
-    # costs less than transposing the tiles.
-    y = _multiply(tiles, kernel, rows.kernel.repeat(rows.inputs.count, axis=0), columns.kernel)
-    y = y.reshape(*tiles.shape[:2], -1)
-    y = along_rows(dense(rows.outputs).T, along_columns(dense(columns.outputs).T, y))
+    tiles = along_rows(dense(rows.inputs), jax.lax.collapse(seal(x), 2))
+    tiles = along_columns(dense(columns.inputs, joined), tiles)
+    y = _multiply(tiles, kernel, plan, rows.inputs.count // joined)
+    y = along_rows(dense(rows.outputs).T, along_columns(dense(columns.outputs, joined).T, y))
     return seal(y.reshape(*y.shape[:2], x.shape[2], -1))
+
+
+def _in_one_pass(x: Array, kernel: Array, plan: _Plan) -> Array:
+    """Tiny maps: one dense matrix transforms both axes."""
+
+    def dense(rows: Windows, columns: Windows) -> np.ndarray:
+        matrix = np.einsum("pth,quw->pqtuhw", rows.dense(), columns.dense())
+        return matrix.reshape(-1, rows.size * columns.size)
+
+    (height, width, n, _), rows, columns = x.shape, plan.rows, plan.columns
+    tiles = dense(rows.inputs, columns.inputs) @ seal(x).reshape(height * width, -1)
+    y = dense(rows.outputs, columns.outputs).T @ _multiply(tiles, kernel, plan)
+    return seal(y.reshape(rows.outputs.size, columns.outputs.size, n, -1))

@@ -16,7 +16,7 @@ from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.feeds import Block, Reference, take_batch
 from jaxssl.methods.base import Method, State
-from jaxssl.ops.backend import release_freed_memory
+from jaxssl.ops.backend import COMPILER_OPTIONS, release_freed_memory
 from jaxssl.ops.sharding import replicated
 from jaxssl.train.devices import Devices
 from jaxssl.types import BatchSizes, Key, Metrics, Setup
@@ -145,7 +145,8 @@ class Program:
         if function not in self._compiled:
             began = time.perf_counter()
             release_freed_memory()
-            self._compiled[function] = function[0].lower(*function[1:], *arguments).compile()
+            lowered = function[0].lower(*function[1:], *arguments)
+            self._compiled[function] = lowered.compile(COMPILER_OPTIONS)
             release_freed_memory()
             self._compiling.append(time.perf_counter() - began)
         return self._compiled[function](*arguments)
