@@ -107,8 +107,8 @@ class Program:
         return sum(self._compiling)
 
     def init(self) -> State:
-        """The state at step 0."""
-        return jax.block_until_ready(self._call(self._init, self._key, self._reference))
+        """The state at step 0. It is computed in the background, while the step is traced."""
+        return self._call(self._init, self._key, self._reference)
 
     def stacked(self, programs: Sequence["Program"], *, one_table: bool) -> "Program":
         """One that advances the states of all these programs, which differ only in their seed."""
@@ -147,6 +147,7 @@ class Program:
             release_freed_memory()
             lowered = function[0].lower(*function[1:], *arguments)
             self._compiled[function] = lowered.compile(COMPILER_OPTIONS)
+            jax.block_until_ready(arguments)  # So that `init` does not count as training.
             release_freed_memory()
             self._compiling.append(time.perf_counter() - began)
         return self._compiled[function](*arguments)
