@@ -16,8 +16,8 @@ from jaxtyping import Array, Float
 from jaxssl.ops.backend import seal
 from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
 
-# Rounding grows quickly with the tile. Within these limits the result errs by 1e-4 of its size at
-# most, a third of what TensorFloat-32 does on a GPU.
+# Rounding grows quickly with the tile. Within these limits the result errs by under 1e-4 of its
+# size. TensorFloat-32, the default on a GPU, errs by 3e-4.
 _LONGEST_TILE, _TILE_SIDES = 12, 18
 _SPARSE_TILE = 4
 _DENSE_SIDE, _ONE_PASS_AREA = 64, 36  # Measured.
@@ -103,7 +103,9 @@ def winograd(
 @jax.jit(static_argnums=(1, 2))  # So passes at different batch sizes share the result.
 def _transformed(kernel: Array, plan: _Plan, repeats: int) -> Array:
     matrix = np.kron(np.repeat(plan.rows.kernel, repeats, axis=0), plan.columns.kernel)
-    return (jnp.asarray(matrix, kernel.dtype) @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    return (jnp.asarray(matrix, kernel.dtype) @ kernel.reshape(9, -1)).reshape(
+        -1, *kernel.shape[2:]
+    )
 
 
 def _multiply(tiles: Array, kernel: Array, plan: _Plan, repeats: int = 1) -> Array:

@@ -48,7 +48,9 @@ def test_hand_worked_sums():
     [
         ((20, 18), 72, 3, 1, "SAME"),
         ((16, 16), 8, 3, 1, "SAME"),
-        ((17, 43), 8, 3, 1, "VALID"),
+        ((17, 67), 8, 3, 1, "VALID"),
+        ((12, 12), 32, 3, 1, "SAME"),
+        ((5, 4), 8, 3, 1, "SAME"),
         ((12, 12), 16, 3, 1, "VALID"),
         ((5, 9), 8, 3, 1, "SAME"),
         ((28, 28), 1, 5, 1, "VALID"),
@@ -79,10 +81,21 @@ def test_any_shape_matches_plain(shape, size, stride, padding):
     )
 
 
+def test_rows_of_tiles_that_share_a_kernel_match_plain():
+    conv = with_derivatives(ops.conv)  # A wide kernel and a small batch make sharing it cheaper.
+    assert_same_as_plain(conv, normal(15, 16, 2, 192), normal(3, 3, 192, 192, seed=1) / 40)
+
+
+@pytest.mark.parametrize("sides", [(12, 12), (12, 6), (11, 7), (10, 8), (9, 9), (22, 21), (24, 24)])
+def test_the_largest_tiles_round_within_their_stated_limit(sides):
+    x, kernel = np.maximum(normal(*sides, 4, 64), 0), normal(3, 3, 64, 64, seed=1)
+    assert_same_as_plain(lambda x, k: ops.conv(x, k), x, kernel)
+
+
 def test_recomputed_tiles_give_the_same_derivatives(monkeypatch):
     monkeypatch.setattr("jaxssl.ops.winograd._LARGEST_KEPT_MAP", 0)
     conv = with_derivatives(ops.conv)
-    assert_same_as_plain(conv, normal(6, 42, 2, 8), normal(3, 3, 8, 9, seed=1))
+    assert_same_as_plain(conv, normal(6, 66, 2, 8), normal(3, 3, 8, 9, seed=1))
 
 
 @pytest.mark.parametrize(("n", "size"), [(2, 5), (90, 5), (90, 4)])
