@@ -6,9 +6,9 @@ family's classifier on the labels alone, for as many steps and at the same label
 
 import argparse
 import subprocess
-import sys
 from pathlib import Path
 
+from bench.commands import JAXSSL
 from bench.compare import batch_flags
 
 
@@ -67,7 +67,7 @@ def main() -> None:
             *overrides,
         ]
         print("jaxssl train", *flags, flush=True)
-        subprocess.run([sys.executable, "-m", "jaxssl.main", *flags], check=True)
+        subprocess.run([*JAXSSL, *flags], check=True)
 
 
 if __name__ == "__main__":

@@ -7,17 +7,22 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-JAXSSL = "-m", "jaxssl.main"
+JAXSSL = sys.executable, "-m", "jaxssl.main"
 
 
-def timed(caches: Path, *arguments: str, until: Callable[[], bool] | None = None) -> float:
-    """The seconds until `python ARGUMENTS` ends or, if given, until a condition first holds."""
+def timed(caches: Path | None, *command: str, until: Callable[[], bool] | None = None) -> float:
+    """The seconds until a command ends or, if given, until a condition first holds.
+
+    Without `caches` it uses the user's. Downloaded backbones are always the user's.
+    """
     places = {"JAX_COMPILATION_CACHE_DIR": f"{caches}/xla", "XDG_CACHE_HOME": f"{caches}/cache"}
-    command, began = [sys.executable, *arguments], time.perf_counter()
-    with subprocess.Popen(command, env=os.environ | places, stdout=sys.stderr) as process:
+    places["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
+    environment = os.environ | (places if caches else {})
+    began = time.perf_counter()
+    with subprocess.Popen(command, env=environment, stdout=sys.stderr) as process:
         while process.poll() is None and not (until and until()):
             time.sleep(0.02)
         seconds = time.perf_counter() - began
     if process.returncode:
-        sys.exit(f"{' '.join(arguments)} failed with status {process.returncode}")
+        sys.exit(f"{' '.join(command)} failed with status {process.returncode}")
     return seconds

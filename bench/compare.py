@@ -76,12 +76,16 @@ def main() -> None:
         choices=["jax", *PYTORCH],
         help="beside torch-eager; default: jax and the best other one",
     )
+    parser.add_argument(
+        "--batch", type=int, nargs=3, metavar="N", help="labelled, unlabelled and generated"
+    )
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown case {min(unknown)}; choose from {', '.join(CASES)}")
     for case in options.cases:
         rival = "torch-eager-sharing" if case.startswith("flo") else "torch-bfloat16-compiled"
-        compare(CASES[case], options.implementations or ["jax", rival], options.seconds)
+        flags = CASES[case] + (batch_flags(*options.batch) if options.batch else [])
+        compare(flags, options.implementations or ["jax", rival], options.seconds)
 
 
 if __name__ == "__main__":

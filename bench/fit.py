@@ -6,17 +6,14 @@ Each seed draws the labels. Errors are on the examples that were left unlabelled
 import argparse
 import csv
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
+from bench.commands import JAXSSL, timed
 from jaxssl import SemiSupervisedClassifier
 from jaxssl.cli.process import configure_process, restart_with_tuned_allocator
 from jaxssl.data.folders import list_folder
@@ -104,20 +101,8 @@ def from_folder(x: np.ndarray, y: np.ndarray, shown: np.ndarray, cold: bool) -> 
                 path.with_suffix(Path(item).suffix).symlink_to(item)
             else:
                 Image.fromarray(item.squeeze()).save(path)
-        caches = {"XDG_CACHE_HOME": f"{scratch}/c", "JAX_COMPILATION_CACHE_DIR": f"{scratch}/x"}
-        hub = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
-        command = [
-            sys.executable,
-            "-m",
-            "jaxssl.main",
-            "fit",
-            f"{scratch}/data",
-            "--workdir",
-            scratch,
-        ]
-        began = time.perf_counter()
-        subprocess.run(command, check=True, env=os.environ | (caches | hub if cold else {}))
-        seconds = time.perf_counter() - began
+        command = *JAXSSL, "fit", f"{scratch}/data", f"--workdir={scratch}"
+        seconds = timed(Path(scratch) if cold else None, *command)
         with Path(scratch, "predictions.csv").open() as file:
             rows = list(csv.DictReader(file))
     pairs = [(int(row["label"]), y[int(Path(row["path"]).stem)]) for row in rows]

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench import methods
+from bench.commands import JAXSSL
 from bench.compare import CASES, batch_flags, compare, measure
 from bench.steps import stand_in
 from jaxssl.config.files import shipped
@@ -74,7 +75,7 @@ def cifar_compiled(options: argparse.Namespace) -> None:
 
 
 def _run(options: argparse.Namespace, arguments: list[str], workdir: Path, deadline: float) -> None:
-    command = [sys.executable, "-m", "jaxssl.main", *arguments, f"--workdir={workdir}"]
+    command = [*JAXSSL, *arguments, f"--workdir={workdir}"]
     with subprocess.Popen([*command, f"--data.source={options.source}"]) as training:
         try:
             training.wait(deadline - time.monotonic())

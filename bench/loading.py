@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bench.commands import JAXSSL
+
 _READ = (
     "import sys, time; from jaxssl.data.reading import *; began = time.perf_counter();"
     "read_source(Reading(source=sys.argv[1], size=(64, 64))); print(time.perf_counter() - began)"
@@ -50,7 +52,7 @@ def main() -> None:
             print(f"{count} files: {first:.1f} s, then {again:.1f} s from the cache", flush=True)
         if options.no_training:
             return
-        command = [sys.executable, "-m", "jaxssl.main", *_TRAIN.split(), f"--data.source={data}"]
+        command = [*JAXSSL, *_TRAIN.split(), f"--data.source={data}"]
         began = time.perf_counter()
         training = subprocess.Popen([*command, f"--workdir={scratch}/run"], env=environment)
         _, status, usage = os.wait4(training.pid, 0)

@@ -6,7 +6,6 @@ and the best of their batch sizes; then the whole command is timed on one file a
 
 import argparse
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from bench.commands import JAXSSL
 from jaxssl.backbones import SIDE
 from jaxssl.cli.process import configure_process, restart_with_tuned_allocator
 
@@ -81,7 +81,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         Image.fromarray(x[0].squeeze()).save(f"{scratch}/one.png")
         np.save(f"{scratch}/many.npy", x)
-        command = [sys.executable, "-m", "jaxssl.main", "predict", options.folder]
+        command = [*JAXSSL, "predict", options.folder]
         for name in ("one.png", "many.npy"):
             arguments = [*command, f"{scratch}/{name}", f"--out={scratch}/out.csv"]
             print(f"The command on {name}: {seconds(subprocess.check_output, arguments):.1f} s")

@@ -5,6 +5,7 @@ The data is random pixels. Each case starts from empty caches, and each command 
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -80,7 +81,7 @@ def column(case: Case, config: str, folder: Path) -> dict[str, str]:
         ),
     }
     seconds |= {name: timed(folder, *JAXSSL, *map(str, c)) for name, c in commands.items()}
-    seconds["The estimator, likewise"] = timed(folder, "-c", _ESTIMATOR, few)
+    seconds["The estimator, likewise"] = timed(folder, sys.executable, "-c", _ESTIMATOR, few)
     seconds["`--help`"] = timed(folder, *JAXSSL, "--help")
     gflop = measure("bench.work", *flags)["step_gflop"]
     return {
