@@ -1,8 +1,10 @@
 """metrics.jsonl, and the TensorBoard events that mirror it."""
 
 import json
+import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jaxssl.errors import writing
@@ -21,7 +23,8 @@ class Log:
     """Opens at a step, and drops the rows after it: the run is about to repeat those steps."""
 
     def __init__(self, workdir: Path, step: int) -> None:
-        from tensorboardX.event_file_writer import EventsWriter
+        with _hidden("torch"):  # tensorboardX would take seconds to import it, for one annotation.
+            from tensorboardX.event_file_writer import EventsWriter
 
         self._path, self._board = workdir / METRICS, workdir / "tensorboard"
         kept = [row for row in read_metrics(workdir) if row["step"] <= step]
@@ -55,6 +58,17 @@ class Log:
         """Every row is already flushed, or its failure reported."""
         with suppress(OSError):
             self._events.close()
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Importing it fails here, unless it is already loaded."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
 
 
 def _line(row: Row) -> str:

@@ -108,6 +108,12 @@ def test_the_resident_feed_trains_without_tensorflow(tmp_path):
     assert (tmp_path / "curves.png").exists()
 
 
+def test_training_does_not_import_an_installed_pytorch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('PyTorch was imported')")
+    done = run_command(tmp_path / "run", f"sys.path.insert(0, {str(tmp_path)!r})")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_checkpoint_restores_on_another_device(tmp_path, unbroken):
     fault = """
 import jax
