@@ -20,6 +20,7 @@ from jaxssl.data.splits import Source
 from jaxssl.data.strong import StrongAugment
 from jaxssl.errors import UserError, about
 from jaxssl.fitting.options import Options
+from jaxssl.methods.base import Method
 from jaxssl.methods.optimisers import Optimiser
 from jaxssl.methods.variants import labels_only
 from jaxssl.ops.backend import on_cpu
@@ -133,25 +134,35 @@ def _warp(shape: tuple[int, ...], strength: float) -> Augment:
     )
 
 
-def _pixels(source: Source, data: Data) -> Candidates:
-    shape = source.train.x.shape[1:]
-    # Colour can be the class. A blanked square can hide it too, but only in some views.
-    strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.4)
-    classifier, most = _image_classifier(shape), 4000
-    optimiser: Optimiser = methods.Adam(rate=3e-3, decay_from=0.4)
-    if shape[2] > 1 and min(shape[:2]) >= 16:  # What cifar_fast gains from, on a smaller network.
-        classifier = classifier.clone(
-            plan="quick", width=1.0 if on_cpu() else 2.0, slope=0.0, identity=True
-        )
-        optimiser = methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1)
-        most = 2400
-    method = methods.FixMatch(
+def _fixmatch(classifier: Any, optimiser: Optimiser, strong: StrongAugment) -> methods.FixMatch:
+    return methods.FixMatch(
         classifier=classifier,
         classifier_optimiser=optimiser,
         pseudo_labels=methods.PseudoLabels(adaptive=False, strong=strong),
         pseudo_label_ramp=0.2,
         balanced=True,
     )
+
+
+def _pixels(source: Source, data: Data) -> Candidates:
+    shape = source.train.x.shape[1:]
+    # Colour can be the class. A blanked square can hide it too, but only in some views.
+    strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.4)
+    classifier, adam = _image_classifier(shape), methods.Adam(rate=3e-3, decay_from=0.4)
+    method: Method = _fixmatch(classifier, adam, strong)
+    most, changes = 4000, {"width": 1.0 if on_cpu() else 2.0, "slope": 0.0, "identity": True}
+    if min(shape[:2]) >= 16 and shape[2] > 1:  # What cifar_fast gains from, on a smaller network.
+        muon = methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1)
+        method, most = _fixmatch(classifier.clone(plan="quick", **changes), muon, strong), 2400
+    elif min(shape[:2]) >= 16:  # mnist_fast, without its assumption of equal classes.
+        method = methods.SelfTraining(
+            classifier=classifier.clone(plan="strided", **changes),
+            classifier_optimiser=adam,
+            average_decay=0.97,
+            strong=strong,
+            unlabelled_from=0.1,
+            balanced=True,
+        )
     semi = Experiment(
         method=method,
         data=replace(data, augment=_warp(shape, 1.0)),
@@ -168,12 +179,10 @@ def _alone(semi: Experiment, source: Source) -> Experiment:
 
 
 def _table(source: Source, data: Data) -> Candidates:
-    method = methods.FixMatch(
-        classifier=nets.MlpClassifier(hidden=(128, 128), batch_norm=False),
-        classifier_optimiser=methods.Adam(rate=3e-3, decay_from=0.4, weight_decay=1e-4),
-        pseudo_labels=methods.PseudoLabels(adaptive=False, strong=StrongAugment(noise=0.3)),
-        pseudo_label_ramp=0.2,
-        balanced=True,
+    method = _fixmatch(
+        nets.MlpClassifier(hidden=(128, 128), batch_norm=False),
+        methods.Adam(rate=3e-3, decay_from=0.4, weight_decay=1e-4),
+        StrongAugment(noise=0.3),
     )
     batch = BatchSizes(labelled=32, unlabelled=128)
     semi = Experiment(method=method, data=data, batch=batch, steps=1500)

@@ -15,7 +15,7 @@ def as_triplegan(method: EnhancedTGAN, *, stability: float = 0.0) -> EnhancedTGA
 
 
 def labels_only(method: Any) -> Supervised:
-    """The classifier and the schedule of EnhancedTGAN or FixMatch, on the labels alone."""
+    """The classifier and the schedule of a semi-supervised method, on the labels alone."""
     return Supervised(
         classifier=method.classifier,
         classifier_optimiser=method.classifier_optimiser,
