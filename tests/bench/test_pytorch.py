@@ -1,5 +1,6 @@
 """The PyTorch twin does the same work: equal losses from equal weights, data and noise."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import jax
@@ -22,7 +23,10 @@ def fixed_uniform(shape):
 @pytest.mark.parametrize(
     ("name", "shape"), [("mnist_etgan", (28, 28, 1)), ("cifar_etgan", (32, 32, 3))]
 )
-def test_losses_and_gradients_agree(name, shape, monkeypatch):
+# Winograd's rounding moves a few units across the kinks of ReLU and pooling. That changes the
+# gradient by about the square root of the rounding error, and the losses only in proportion.
+@pytest.mark.parametrize(("kind_of_ops", "limit"), [(ops.plain, 0.01), (nullcontext, 0.03)])
+def test_losses_and_gradients_agree(name, shape, kind_of_ops, limit, monkeypatch):
     import torch
 
     from bench.pytorch import nets
@@ -64,7 +68,8 @@ def test_losses_and_gradients_agree(name, shape, monkeypatch):
 
     (x, views, y, _), unlabelled = batch["labelled"], batch["unlabelled"]
     x, view, u, u_views = (torch.tensor(a).movedim(-1, -3) for a in (x, views[0], *unlabelled[:2]))
-    state, expected = jax.jit(method.step)(jax.random.key(1), state, batch, jnp.float32(0.6))
+    with kind_of_ops():
+        state, expected = jax.jit(method.step)(jax.random.key(1), state, batch, jnp.float32(0.6))
     found = game.step(x, view, torch.tensor(y), u, u_views, progress=0.6)
     assert {k: v.item() for k, v in found.items()} == pytest.approx(
         {k: v.item() for k, v in expected.items()}, rel=2e-3, abs=1e-4
@@ -74,7 +79,7 @@ def test_losses_and_gradients_agree(name, shape, monkeypatch):
         ours = jax.tree.leaves(getattr(state, player).optimiser.mu)
         theirs = [moments["exp_avg"] for moments in getattr(game, player).adam.state.values()]
         a, b = (np.sort(np.concatenate([np.ravel(m) for m in side])) for side in (ours, theirs))
-        assert np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
+        assert np.linalg.norm(a - b) < limit * np.linalg.norm(a)
 
 
 @pytest.mark.parametrize("twin", ["Game", "SharingGame"])
