@@ -3,20 +3,14 @@
 At full size and length, untuned. A first run with --data.validation 0.2 finds the unseen offset.
 """
 
+from dataclasses import replace
+
 from jaxssl.config.experiment import Experiment
-from jaxssl.data.dataset import Data
-from jaxssl.methods import Adam, Wgran, WgranWeights
-from jaxssl.types import BatchSizes
+from jaxssl.config.files import shipped
+from jaxssl.methods import Adam
 
 
 def build() -> Experiment:
-    return Experiment(
-        method=Wgran(
-            weights=WgranWeights(classification=0.01, reconstruction=0.01),
-            optimiser=Adam(rate=1e-4, beta1=0.5),
-            latent_size=312,
-        ),
-        data=Data(source="CUB", min_max=True),
-        batch=BatchSizes(labelled=64, generated=64),
-        steps=8800,
-    )
+    base = shipped("awa_wgran")
+    method = replace(base.method, optimiser=Adam(rate=1e-4, beta1=0.5), latent_size=312)
+    return replace(base, method=method, data=replace(base.data, source="CUB"), steps=8800)

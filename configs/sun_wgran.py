@@ -3,20 +3,13 @@
 At full size and length, untuned. A first run with --data.validation 0.2 finds the unseen offset.
 """
 
+from dataclasses import replace
+
 from jaxssl.config.experiment import Experiment
-from jaxssl.data.dataset import Data
-from jaxssl.methods import Adam, Wgran, WgranWeights
-from jaxssl.types import BatchSizes
+from jaxssl.config.files import shipped
 
 
 def build() -> Experiment:
-    return Experiment(
-        method=Wgran(
-            weights=WgranWeights(classification=0.01, reconstruction=0.01),
-            optimiser=Adam(rate=1e-4, beta1=0.5),
-            latent_size=102,
-        ),
-        data=Data(source="SUN", min_max=True),
-        batch=BatchSizes(labelled=64, generated=64),
-        steps=9700,
-    )
+    base = shipped("cub_wgran")
+    method = replace(base.method, latent_size=102)
+    return replace(base, method=method, data=replace(base.data, source="SUN"), steps=9700)

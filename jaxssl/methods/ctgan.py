@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -14,16 +13,14 @@ from jaxssl.losses.adversarial import as_fake, as_real
 from jaxssl.losses.classification import cross_entropy
 from jaxssl.losses.matching import mean_matching
 from jaxssl.losses.pseudo_labels import Targets, pseudo_label_loss
-from jaxssl.methods.base import GeneratorKind, Method
-from jaxssl.methods.committee import STATISTICS_EXAMPLES, Committee
-from jaxssl.methods.generation import Generated, Generation
+from jaxssl.methods.classifying_gan import ClassifyingGAN
+from jaxssl.methods.generation import Generated
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average, ramp
 from jaxssl.types import (
     UNLABELLED,
     Batch,
     BatchSizes,
-    Embedded,
     Examples,
     Key,
     Metrics,
@@ -74,27 +71,24 @@ def draw_enlarged(
 
 
 @dataclass(frozen=True, kw_only=True)
-class CoTrainingGAN:
+class CoTrainingGAN(ClassifyingGAN):
     """Each discriminator has K class logits and then one for "real"."""
 
-    generator: nn.Module
-    discriminator: nn.Module
+    _PLAYER, _EXTRA_LOGITS = "discriminators", 1
+
     weights: CoTrainingWeights = CoTrainingWeights()
     generator_optimiser: Adam = Adam(rate=2e-4, beta1=0.5, tenth_from=0.8)
     discriminator_optimiser: Adam = Adam(rate=2e-4, beta1=0.5, tenth_from=0.8)
-    latent_size: int = 100
     threshold: float = 0.95
     """The probability above which an example joins the other's labelled set; 1 adds none."""
     given_share: float = 0.5
     """Of the labelled batch, kept for given labels. The rest comes from the enlarged set."""
     previous_ramp: float = 1.0
     """The fraction of the run over which the weight of previous labels rises from zero."""
-    average_decay: float = 0.999
-    """Of the averaged weights, which predict and sample."""
 
     def __post_init__(self) -> None:
-        require_range(self, "latent_size", low=1)
-        require_range(self, "average_decay", "given_share", low=0, high=1)
+        super().__post_init__()
+        require_range(self, "given_share", low=0, high=1)
         require_range(self, "threshold", "previous_ramp", low=0, high=1, closed=True)
 
     def name(self) -> str:
@@ -108,12 +102,6 @@ class CoTrainingGAN:
             streams[f"enlarged{i}"] = Stream(partial(draw_enlarged, i), sizes.labelled - given)
             streams[f"unlabelled{i}"] = Stream("all", sizes.unlabelled)
         return streams
-
-    def reference_size(self) -> int:
-        return STATISTICS_EXAMPLES
-
-    def phases(self) -> dict[float, Method]:
-        return {0.0: self}
 
     def init(self, key: Key, setup: Setup, reference: Examples) -> State:
         """Both discriminators start from the same weights."""
@@ -206,27 +194,3 @@ class CoTrainingGAN:
         metrics, gradient = generated.gradient(loss)
         player = self.generator_optimiser.update(state.generator, gradient, progress)
         return state.replace(generator=average(player, decay=self.average_decay)), metrics
-
-    def finish(self, key: Key, state: State, reference: Examples) -> State:
-        return state.replace(
-            generator=self._generation(state.setup).measured(key, state.generator),
-            discriminators=self._committee(state.setup).measured(state.discriminators, reference),
-        )
-
-    def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self.embed(state, x).probabilities
-
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
-        return self._committee(state.setup).embed(state.discriminators, x)
-
-    def generator_kind(self) -> GeneratorKind:
-        return "unconditional" if self.weights.fool or self.weights.feature else None
-
-    def sample(self, state: State, z: Array, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
-        return self._generation(state.setup).sample(state.generator, z, labels)
-
-    def _committee(self, setup: Setup) -> Committee:
-        return Committee(self.discriminator, setup, extra_logits=1)
-
-    def _generation(self, setup: Setup) -> Generation:
-        return Generation(self.generator, setup, self.latent_size, conditional=False)

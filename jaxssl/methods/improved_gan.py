@@ -6,23 +6,21 @@ D has K class logits and an implicit logit of 0 for "generated", so D(x) = sigmo
 from dataclasses import dataclass
 from typing import Literal
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jaxssl import ops
 from jaxssl.errors import UserError, require_range
 from jaxssl.losses.adversarial import Scores, as_fake, as_real, as_smoothed, gradient_penalty
 from jaxssl.losses.classification import cross_entropy
 from jaxssl.losses.matching import mean_matching
-from jaxssl.methods.base import GeneratorKind, Method
-from jaxssl.methods.committee import STATISTICS_EXAMPLES, Committee
-from jaxssl.methods.generation import Generated, Generation
+from jaxssl.methods.classifying_gan import ClassifyingGAN
+from jaxssl.methods.generation import Generated
 from jaxssl.methods.optimisers import Adam
 from jaxssl.methods.players import Objective, Params, Player, Scalar, TermWeights, average
-from jaxssl.types import Batch, BatchSizes, Embedded, Examples, Key, Metrics, Setup, Stream
+from jaxssl.types import Batch, BatchSizes, Examples, Key, Metrics, Setup, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,11 +50,11 @@ class State(struct.PyTreeNode):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImprovedGAN:
+class ImprovedGAN(ClassifyingGAN):
     """An unconditional generator, and a discriminator that is the classifier."""
 
-    generator: nn.Module
-    discriminator: nn.Module
+    _PLAYER = "discriminator"
+
     weights: ImprovedWeights = ImprovedWeights()
     loss: Literal["dcgan", "wgan-gp"] = "dcgan"
     """The real-or-fake loss. For WGAN-GP, logsumexp of the logits is the critic."""
@@ -64,13 +62,9 @@ class ImprovedGAN:
     """One-sided label smoothing: the probability that D should give to real examples."""
     generator_optimiser: Adam = Adam(rate=3e-4, beta1=0.5)
     discriminator_optimiser: Adam = Adam(rate=3e-4, beta1=0.5)
-    latent_size: int = 100
-    average_decay: float = 0.999
-    """Of the averaged weights, which predict and sample."""
 
     def __post_init__(self) -> None:
-        require_range(self, "latent_size", low=1)
-        require_range(self, "average_decay", low=0, high=1)
+        super().__post_init__()
         require_range(self, "real_target", low=0.5, high=1, closed=True)
         if self.loss == "wgan-gp" and (self.real_target != 1 or not self.weights.penalty):
             raise UserError(
@@ -86,12 +80,6 @@ class ImprovedGAN:
             "labelled": Stream("labelled", sizes.labelled),
             "unlabelled": Stream("all", sizes.unlabelled, views=0),
         }
-
-    def reference_size(self) -> int:
-        return STATISTICS_EXAMPLES
-
-    def phases(self) -> dict[float, Method]:
-        return {0.0: self}
 
     def init(self, key: Key, setup: Setup, reference: Examples) -> State:
         g_key, d_key = jax.random.split(key)
@@ -169,30 +157,6 @@ class ImprovedGAN:
         metrics, gradient = generated.gradient(loss)
         player = self.generator_optimiser.update(state.generator, gradient, progress)
         return state.replace(generator=average(player, decay=self.average_decay)), metrics
-
-    def finish(self, key: Key, state: State, reference: Examples) -> State:
-        return state.replace(
-            generator=self._generation(state.setup).measured(key, state.generator),
-            discriminator=self._committee(state.setup).measured(state.discriminator, reference),
-        )
-
-    def predict(self, state: State, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
-        return self.embed(state, x).probabilities
-
-    def embed(self, state: State, x: Float[Array, "n ..."]) -> Embedded:
-        return self._committee(state.setup).embed(state.discriminator, x)
-
-    def generator_kind(self) -> GeneratorKind:
-        return "unconditional" if self.weights.fool or self.weights.feature else None
-
-    def sample(self, state: State, z: Array, labels: Int[Array, " n"]) -> Float[Array, "n ..."]:
-        return self._generation(state.setup).sample(state.generator, z, labels)
-
-    def _committee(self, setup: Setup) -> Committee:
-        return Committee(self.discriminator, setup)
-
-    def _generation(self, setup: Setup) -> Generation:
-        return Generation(self.generator, setup, self.latent_size, conditional=False)
 
 
 def _realness(logits: Float[Array, "n classes"]) -> Scores:

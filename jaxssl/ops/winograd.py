@@ -85,8 +85,8 @@ def winograd(
     """Stride-1 convolution with `pad` zeros on every side."""
     height, width, n, _ = x.shape
     if max(height, width) > _DENSE_SIDE:
-        axes = (_axis(side, pad, _SPARSE_TILE) for side in (height, width))
-        return _by_windows(x, kernel, _Plan(*axes))
+        rows, columns = (_axis(side, pad, _SPARSE_TILE) for side in (height, width))
+        return _by_windows(x, kernel, _Plan(rows, columns))
     plans = (
         _Plan(_axis(height, pad, tall), _axis(width, pad, wide), joined)
         for tall, wide in product(range(2, _LONGEST_TILE + 1), repeat=2)
