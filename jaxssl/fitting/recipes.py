@@ -169,7 +169,10 @@ def _pixels(source: Source, data: Data) -> Candidates:
         batch=BatchSizes(labelled=32, unlabelled=64),
         steps=_length(source, most=most),
     )
-    return Candidates(semi, _alone(semi, source), folds=3, fold_length=0.3)
+    alone = _alone(semi, source)
+    if isinstance(method, methods.SelfTraining):  # Its teacher does better on the plain images.
+        semi = replace(semi, data=data)
+    return Candidates(semi, alone, folds=3, fold_length=0.3)
 
 
 def _alone(semi: Experiment, source: Source) -> Experiment:
