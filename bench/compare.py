@@ -84,7 +84,9 @@ def main() -> None:
         parser.error(f"unknown case {min(unknown)}; choose from {', '.join(CASES)}")
     for case in options.cases:
         rival = "torch-eager-sharing" if case.startswith("flo") else "torch-bfloat16-compiled"
-        flags = CASES[case] + (batch_flags(*options.batch) if options.batch else [])
+        flags = CASES[case]
+        if options.batch:
+            flags = [f for f in flags if not f.startswith("--batch.")] + batch_flags(*options.batch)
         compare(flags, options.implementations or ["jax", rival], options.seconds)
 
 
