@@ -29,6 +29,7 @@ SHORT_RUNS = """
 import sys
 from dataclasses import replace
 from jaxssl import methods
+from jaxssl.ops import winograd
 from jaxssl.train import hosts
 from jaxssl.train.loop import train
 from tests.small import short_run
