@@ -34,6 +34,8 @@ from jaxssl.train import hosts
 from jaxssl.train.loop import train
 from tests.small import short_run
 
+# Large tiles round enough to move a unit across a kink, which shows in VAT's direction.
+winograd._LONGEST_TILE = 4
 folder, names, *joining = sys.argv[1:]
 if joining:
     hosts.join(2, int(joining[0]), joining[1])
