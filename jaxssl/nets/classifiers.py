@@ -61,6 +61,12 @@ PLANS = {
 }
 
 
+def _starts_a_run(blocks: tuple[Block, ...]) -> bool:
+    """Whether two or more plain 3x3 layers lead up to the next pooling. Tiles suit those."""
+    length = next((i + 1 for i, block in enumerate(blocks) if block.pool), 0)
+    return length > 1 and all(b == Block(b.features, pool=b.pool) for b in blocks[:length])
+
+
 def class_head(hidden: Array, num_classes: int) -> Classified:
     """A dense layer in float32 on the last hidden one."""
     hidden = hidden.astype(jnp.float32)
@@ -85,14 +91,19 @@ class ConvClassifier(Network):
     @nn.compact
     def __call__(self, x: Array, num_classes: int, key: Key | None) -> Classified:
         require_images(self, x.shape[1:])
-        noise, x = ops.Noise(key), to_maps(x)
-        for i, block in enumerate(PLANS[self.plan]):
+        noise, x, blocks = ops.Noise(key), to_maps(x), PLANS[self.plan]
+        grid = ops.WHOLE
+        for i, block in enumerate(blocks):
+            if grid == ops.WHOLE and _starts_a_run(blocks[i:]):
+                grid = ops.grid_for(x)
+                x = grid.cut(x)
             window = block.size, block.stride, block.padding
             layer = partial(Linear, bias=False, identity=self.identity and i > 0, name=f"layer{i}")
-            x = layer(self.scaled(block.features), *window)(x)
+            x = layer(self.scaled(block.features), *window, grid=grid)(x)
             # The activation is monotonic, so it can follow the pooling, on a quarter of the values.
             x = nn.leaky_relu(BatchNorm(block.pool, name=f"norm{i}")(x), self.slope)
-            x = noise.dropout(x, self.dropout if block.pool else 0)
+            if block.pool:
+                x, grid = noise.dropout(grid.join(x), self.dropout), ops.WHOLE
         return class_head(global_mean(x), num_classes)
 
 

@@ -115,6 +115,7 @@ class Linear(nn.Module):
     weight_norm: bool = False
     learn_gain: bool = True  # Otherwise weight normalisation leaves every filter at length 1.
     identity: bool = False  # Whether a convolution's first filters start as copies of its input.
+    grid: ops.Grid = ops.WHOLE  # How the maps are cut into tiles.
 
     @nn.compact
     def __call__(self, x: Array, labels: OneHot | None = None) -> Array:
@@ -150,7 +151,7 @@ class Linear(nn.Module):
             return ops.conv_transpose(x, kernel)
         if self.upsample:
             return ops.upsample_and_conv(x, kernel)
-        return ops.conv(x, kernel, stride=self.stride, padding=self.padding)
+        return ops.conv(x, kernel, stride=self.stride, padding=self.padding, grid=self.grid)
 
 
 def _fan_in_uniform(key: Array, shape: tuple[int, ...]) -> Array:

@@ -9,14 +9,18 @@ from jaxssl.ops.convolution import Maps, Padding, conv, conv_transpose, upsample
 from jaxssl.ops.noise import Noise
 from jaxssl.ops.norm import moments, scale_and_pool
 from jaxssl.ops.sharding import split_batch
+from jaxssl.ops.tiles import WHOLE, Grid, grid_for
 
 __all__ = [
+    "WHOLE",
+    "Grid",
     "Maps",
     "Noise",
     "Padding",
     "activation_dtype",
     "conv",
     "conv_transpose",
+    "grid_for",
     "moments",
     "plain",
     "scale_and_pool",

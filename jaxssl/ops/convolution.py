@@ -17,8 +17,9 @@ from jaxtyping import Array, Float
 from jaxssl.errors import UserError
 from jaxssl.ops.backend import seal, use_cpu_ops
 from jaxssl.ops.sharding import device_count, on_each_device
+from jaxssl.ops.tiles import TILE, WHOLE, Grid
 from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
-from jaxssl.ops.winograd import winograd
+from jaxssl.ops.winograd import winograd, winograd_on_tiles
 
 Maps = Float[Array, "height width n channels"]
 Kernel = Float[Array, "size size inputs outputs"]
@@ -30,10 +31,21 @@ _FEW_CHANNELS = 8  # Below this, Winograd's transforms cost more than they save.
 _FEW_POSITIONS = 1024  # Likewise for the transform of a stride-2 layer's kernel.
 
 
-@jax.jit(static_argnames=("stride", "padding"))
-def conv(x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME") -> Maps:
-    """Cross-correlate. "SAME" puts `(size - 1) // 2` zeros on every side, whatever the stride."""
+@jax.jit(static_argnames=("stride", "padding", "grid"))
+def conv(
+    x: Maps, kernel: Kernel, *, stride: int = 1, padding: Padding = "SAME", grid: Grid = WHOLE
+) -> Maps:
+    """Cross-correlate. "SAME" puts `(size - 1) // 2` zeros on every side, whatever the stride.
+
+    A 3x3 "SAME" layer at stride 1 can take and return maps that are cut by `grid_for`'s `grid`.
+    """
     size, _, inputs, outputs = kernel.shape
+    if grid != WHOLE:
+        assert (size, stride, padding) == (3, 1, "SAME")
+        if inputs >= _FEW_CHANNELS:
+            return winograd_on_tiles(x, kernel, grid)
+        bordered = unfold(grid.join(x), *(_patches(TILE * n, TILE + 2, TILE, 1) for n in grid))
+        return conv(lax.collapse(bordered, 2, 5), kernel, padding="VALID")
     pad = (size - 1) // 2 if padding == "SAME" else 0
     if min(x.shape[:2]) + 2 * pad < size:
         raise UserError(

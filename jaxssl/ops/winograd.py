@@ -14,13 +14,13 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxssl.ops.backend import seal
-from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
+from jaxssl.ops.tiles import TILE, Grid, Tiles, along, with_borders
+from jaxssl.ops.windows import Matrix, Windows, as_matrix
 
 # Rounding grows quickly with the tile. Within these limits the result errs by under 1e-4 of its
 # size. TensorFloat-32, the default on a GPU, errs by 3e-4.
 _LONGEST_TILE, _TILE_SIDES = 12, 18
-_SPARSE_TILE = 4
-_DENSE_SIDE, _ONE_PASS_AREA = 64, 36  # Measured.
+_DENSE_SIDE, _ONE_PASS_AREA = 48, 36  # Measured.
 _LARGEST_KEPT_MAP = 6_000_000  # Values. Above this, the backward pass makes the tiles again.
 # Moving a value through memory, in multiply-adds. A kernel's is also transformed and packed.
 _MOVE, _KERNEL_MOVE = 20, 40
@@ -32,7 +32,7 @@ class _Axis(NamedTuple):
     """The transforms along one axis: B^T, G and A in the paper."""
 
     inputs: Windows
-    kernel: tuple[tuple[float, ...], ...]
+    kernel: Matrix
     outputs: Windows
 
 
@@ -85,8 +85,7 @@ def winograd(
     """Stride-1 convolution with `pad` zeros on every side."""
     height, width, n, _ = x.shape
     if max(height, width) > _DENSE_SIDE:
-        rows, columns = (_axis(side, pad, _SPARSE_TILE) for side in (height, width))
-        return _by_windows(x, kernel, _Plan(rows, columns))
+        return _by_cutting(x, kernel, pad)
     plans = (
         _Plan(_axis(height, pad, tall), _axis(width, pad, wide), joined)
         for tall, wide in product(range(2, _LONGEST_TILE + 1), repeat=2)
@@ -98,6 +97,20 @@ def winograd(
         return _in_one_pass(x, kernel, plan)
     plan = min(plan._replace(joined=False), plan, key=lambda plan: plan.cost(n, *kernel.shape[2:]))
     return _by_products(x, kernel, plan)
+
+
+def winograd_on_tiles(x: Tiles, kernel: Float[Array, "3 3 inputs outputs"], grid: Grid) -> Tiles:
+    """The "SAME" convolution of the map that was cut into `x`."""
+    axis = _axis(TILE, 1, TILE)
+    inputs, outputs = axis.inputs.matrix, np.array(axis.outputs.matrix, np.float32).T
+
+    def mix(x: Array, kernel: Array) -> Array:
+        x = with_borders(with_borders(x.reshape(TILE, TILE, *grid, -1), inputs, 1), inputs, 0)
+        return _multiply(x, kernel, _Plan(axis, axis))
+
+    # The transformed tiles are larger than the map, and the kernel's gradient needs them.
+    y = (jax.checkpoint(mix) if x.size > _LARGEST_KEPT_MAP else mix)(x, kernel)
+    return seal(along(outputs, along(outputs, y, 0), 1).reshape(*x.shape[:3], -1))
 
 
 @jax.jit(static_argnums=(1, 2))  # So passes at different batch sizes share the result.
@@ -115,15 +128,13 @@ def _multiply(tiles: Array, kernel: Array, plan: _Plan, repeats: int = 1) -> Arr
     return y.reshape(*tiles.shape[:-1], -1)
 
 
-def _by_windows(x: Array, kernel: Array, plan: _Plan) -> Array:
-    """Large maps: the transforms are sparse sums of slices, bound by memory traffic."""
-
-    def mix(x: Array, kernel: Array) -> Array:
-        return _multiply(unfold(x, plan.rows.inputs, plan.columns.inputs), kernel, plan)
-
-    # The tiles are over twice the size of the map, and the kernel's gradient needs them.
-    y = (jax.checkpoint(mix) if x.size > _LARGEST_KEPT_MAP else mix)(x, kernel)
-    return fold(y, plan.rows.outputs, plan.columns.outputs)
+def _by_cutting(x: Array, kernel: Array, pad: int) -> Array:
+    """Large maps repay the two copies that cutting and joining take."""
+    height, width = x.shape[:2]
+    x = jnp.pad(x, [(0, -height % TILE), (0, -width % TILE), (0, 0), (0, 0)])
+    grid, crop = Grid(len(x) // TILE, x.shape[1] // TILE), 1 - pad
+    y = grid.join(winograd_on_tiles(grid.cut(x), kernel, grid))
+    return y[crop : height - crop, crop : width - crop]
 
 
 def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:

@@ -64,6 +64,16 @@ def test_a_replay_has_the_derivatives_of_a_pass_with_fixed_statistics():
     assert not replayed[1][1:].any()
 
 
+def test_a_classifier_on_tiles_matches_the_plain_one_with_its_dropout():
+    network, x = nets.ConvClassifier("digits", width=0.25), jax.random.normal(KEY, (3, 16, 24, 3))
+    params, _ = jax.jit(lambda: initial(network, KEY, x, 4, None))()
+    both = jax.jit(jax.value_and_grad(lambda *a: run(network, *a, 4, KEY).logits[0, 1], (0, 1)))
+    assert "dynamic_update_slice" in both.lower(params, x).as_text()  # Only tiles need it.
+    tiled = both(params, x)
+    with ops.plain():
+        chex.assert_trees_all_close(tiled, both(params, x), rtol=1e-3, atol=2e-4)
+
+
 def test_the_mnist_classifier_has_the_published_size():
     kernels = 25 * 32 + 9 * (32 * 64 + 64 * 64 + 64 * 128 + 128 * 128)
     rest = 2 * (32 + 64 + 64 + 128 + 128) + 128 * 10 + 10

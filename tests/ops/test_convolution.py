@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from jaxssl import ops
 from jaxssl.errors import UserError
+from jaxssl.ops.backend import is_plain
 
 
 def normal(*shape, seed=0):
@@ -92,6 +93,24 @@ def test_the_largest_tiles_round_within_their_stated_limit(sides):
     assert_same_as_plain(lambda x, k: ops.conv(x, k), x, kernel)
 
 
+@pytest.mark.parametrize(
+    ("sides", "channels"), [((16, 24), 8), ((8, 16), 9), ((32, 8), 8), ((24, 16), 3)]
+)
+def test_conv_on_tiles_and_its_derivatives_match_plain(sides, channels):
+    def conv(x, kernel):
+        grid = ops.grid_for(x)
+        assert (grid == ops.WHOLE) == is_plain()
+        return grid.join(ops.conv(grid.cut(x), kernel, grid=grid))
+
+    kernel = normal(3, 3, channels, 10, seed=1)
+    assert_same_as_plain(with_derivatives(conv), normal(*sides, 3, channels), kernel)
+
+
+def test_only_maps_of_whole_tiles_are_cut():
+    assert ops.grid_for(normal(16, 24, 1, 8)) == (2, 3)
+    assert ops.grid_for(normal(16, 20, 1, 8)) == ops.WHOLE
+
+
 def test_recomputed_tiles_give_the_same_derivatives(monkeypatch):
     monkeypatch.setattr("jaxssl.ops.winograd._LARGEST_KEPT_MAP", 0)
     conv = with_derivatives(ops.conv)
@@ -119,12 +138,13 @@ def test_conv_transpose_is_the_transpose_of_a_strided_conv():
     )
 
 
-def test_vmap_and_second_derivatives_match_plain():
+@pytest.mark.parametrize("sides", [(16, 16), (9, 70)])
+def test_vmap_and_second_derivatives_match_plain(sides):
     def penalty(kernel, x):
         return jnp.square(jax.grad(lambda x: jnp.sin(ops.conv(x, kernel) / 9).sum())(x)).sum()
 
     batched = jax.vmap(jax.grad(penalty))
-    assert_same_as_plain(batched, normal(2, 3, 3, 8, 8), normal(2, 16, 16, 1, 8, seed=1))
+    assert_same_as_plain(batched, normal(2, 3, 3, 8, 8), normal(2, *sides, 1, 8, seed=1))
 
 
 def test_a_map_smaller_than_the_kernel_is_refused():
