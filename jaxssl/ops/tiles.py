@@ -77,7 +77,7 @@ def _apply(x: Array, *, matrix: Matrix, axis: int, transposed: bool) -> Array:
     full = np.array(matrix, np.float32)
     y = along(full[:, 1:-1].T if transposed else full[:, 1:-1], x, axis)
     for border, source, shift in (full[:, 0], TILE - 1, 1), (full[:, -1], 0, -1):
-        (target,) = np.flatnonzero(border)
+        (target,) = np.flatnonzero(border).tolist()
         weight = border[target]
         if transposed:
             source, target, shift = target, source, -shift

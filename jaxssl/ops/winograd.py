@@ -20,7 +20,7 @@ from jaxssl.ops.windows import Matrix, Windows, as_matrix
 # Rounding grows quickly with the tile. Within these limits the result errs by under 1e-4 of its
 # size. TensorFloat-32, the default on a GPU, errs by 3e-4.
 _LONGEST_TILE, _TILE_SIDES = 12, 18
-_DENSE_SIDE, _ONE_PASS_AREA = 48, 36  # Measured.
+_CUT_SIDE, _DENSE_SIDE, _ONE_PASS_AREA = 32, 64, 36  # Measured.
 _LARGEST_KEPT_MAP = 6_000_000  # Values. Above this, the backward pass makes the tiles again.
 # Moving a value through memory, in multiply-adds. A kernel's is also transformed and packed.
 _MOVE, _KERNEL_MOVE = 20, 40
@@ -84,7 +84,7 @@ def winograd(
 ) -> Float[Array, "out_height out_width n outputs"]:
     """Stride-1 convolution with `pad` zeros on every side."""
     height, width, n, _ = x.shape
-    if max(height, width) > _DENSE_SIDE:
+    if min(height, width) >= _CUT_SIDE or max(height, width) > _DENSE_SIDE:
         return _by_cutting(x, kernel, pad)
     plans = (
         _Plan(_axis(height, pad, tall), _axis(width, pad, wide), joined)
