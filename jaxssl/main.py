@@ -1,10 +1,11 @@
 """The `jaxssl` command. Without a subcommand, it trains."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
-from jaxssl import __version__
+from jaxssl import KEEP_STARTS, __version__
 from jaxssl.cli import evaluate, export, features, fit, predict, report, sample, sweep, train
 from jaxssl.cli.failures import reported
 from jaxssl.cli.process import restart_with_tuned_allocator
@@ -43,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The entry point of a process."""
     restart_with_tuned_allocator()
+    os.environ.setdefault(KEEP_STARTS, "1")  # Only here is it known what code has run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(main())
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxssl.config.sweep import Sweep
 
 _ADVICE = "A config is a Python file whose build() returns an Experiment."
+files_run: set[Path] = set()  # By this process.
 
 
 def shipped_configs(kind: str = "") -> dict[str, Path]:
@@ -75,6 +76,7 @@ def _built(path: Path, *arguments: str) -> Any:
     spec = importlib.util.spec_from_file_location(f"jaxssl_config_{path.stem}", path)
     if spec is None or spec.loader is None:
         raise UserError(f"{path} is not a .py file.\n{_ADVICE}")
+    files_run.add(path.absolute())
     # Dataclasses and the flag parser look up the module of a method that the file defines.
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:

@@ -15,18 +15,28 @@ from jaxtyping import Array
 from jaxssl.config.experiment import Experiment
 from jaxssl.data.augment import Augment
 from jaxssl.data.feeds import Block, Reference, take_batch
+from jaxssl.data.whitening import Whitening
 from jaxssl.methods.base import Method, State
 from jaxssl.ops.backend import COMPILER_OPTIONS, release_freed_memory
 from jaxssl.ops.sharding import replicated
+from jaxssl.train import kept
 from jaxssl.train.devices import Devices
+from jaxssl.train.traces import lower_step
+from jaxssl.train.whitenings import kept_whitenings, whitenings_in, with_whitenings
 from jaxssl.types import BatchSizes, Key, Metrics, Setup
 
 _INIT, _FINISH, _DATA, _STEP = range(4)  # What a key is for.
 
 
 @jax.jit(static_argnums=(0, 1))
-def _init(method: Method, setup: Setup, key: Key, reference: Reference) -> State:
-    return method.init(jax.random.fold_in(key, _INIT), setup, reference.examples())
+def _fresh(method: Method, setup: Setup, key_data: Array, reference: Reference) -> State:
+    key = jax.random.fold_in(jax.random.wrap_key_data(key_data), _INIT)
+    return method.init(key, setup, reference.examples())
+
+
+@jax.jit(static_argnums=(0, 1))
+def _init(method: Method, setup: Setup, whitenings: list[Whitening], *arguments: Any) -> State:
+    return with_whitenings(_fresh(method, setup, *arguments), whitenings)
 
 
 @jax.jit(static_argnums=0)
@@ -88,6 +98,7 @@ class Program:
     def __init__(self, experiment: Experiment, setup: Setup, reference: Reference) -> None:
         method, self._steps = experiment.method, experiment.steps
         self._key, self._reference = jax.random.key(experiment.seed), reference
+        self._init_arguments = jax.random.key_data(self._key), reference
         self.devices, self.one_table = Devices(experiment.devices), False
         self._step_key = self.devices.spread(jax.random.key_data(self._key))
         # Each function with its static arguments. Runs in one process share their compilations.
@@ -99,7 +110,7 @@ class Program:
         self._compiled: dict[Any, Any] = {}
         self._compiling: list[float] = []  # Seconds. A stack shares its first program's list.
         # Tracing also refuses data that does not fit the networks, before anything compiles.
-        self.abstract_state = _init.eval_shape(method, setup, self._key, reference)
+        self.abstract_state = _fresh.eval_shape(method, setup, *self._init_arguments)
 
     @property
     def compile_seconds(self) -> float:
@@ -108,7 +119,10 @@ class Program:
 
     def init(self) -> State:
         """The state at step 0. It is computed in the background, while the step is traced."""
-        return self._call(self._init, self._key, self._reference)
+        whitenings = []
+        if kept.wanted(*self._init[1:]) and whitenings_in(self.abstract_state):
+            whitenings = kept_whitenings(partial(_fresh, *self._init[1:]), *self._init_arguments)
+        return self._call(self._init, whitenings, *self._init_arguments)
 
     def stacked(self, programs: Sequence["Program"], *, one_table: bool) -> "Program":
         """One that advances the states of all these programs, which differ only in their seed."""
@@ -145,9 +159,14 @@ class Program:
         if function not in self._compiled:
             began = time.perf_counter()
             release_freed_memory()
-            lowered = function[0].lower(*function[1:], *arguments)
+            jitted, *settings = function
+            if stepping := function in self._phases.values():
+                lowered = lower_step(jitted, settings, *arguments)
+            else:
+                lowered = jitted.lower(*settings, *arguments)
             self._compiled[function] = lowered.compile(COMPILER_OPTIONS)
-            jax.block_until_ready(arguments)  # So that `init` does not count as training.
+            if stepping:
+                jax.block_until_ready(arguments)  # So that `init` does not count as training.
             release_freed_memory()
             self._compiling.append(time.perf_counter() - began)
         return self._compiled[function](*arguments)
