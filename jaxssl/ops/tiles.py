@@ -70,6 +70,7 @@ def with_borders(
     The first and the last column of `matrix` must have one nonzero entry each, as Winograd's input
     transform has. The neighbours then add to two lines of the result, so nothing is copied.
     """
+    # Fused with its neighbours, the update in place would turn into a copy.
     return seal(_bordered(seal(x), matrix=matrix, axis=axis, transposed=False))
 
 

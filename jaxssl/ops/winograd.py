@@ -105,7 +105,8 @@ def winograd_on_tiles(x: Tiles, kernel: Float[Array, "3 3 inputs outputs"], grid
     inputs, outputs = axis.inputs.matrix, np.array(axis.outputs.matrix, np.float32).T
 
     def mix(x: Array, kernel: Array) -> Array:
-        x = with_borders(with_borders(x.reshape(TILE, TILE, *grid, -1), inputs, 1), inputs, 0)
+        x = seal(x).reshape(TILE, TILE, *grid, -1)
+        x = with_borders(with_borders(x, inputs, 1), inputs, 0)
         return _multiply(x, kernel, _Plan(axis, axis))
 
     # The transformed tiles are larger than the map, and the kernel's gradient needs them.
