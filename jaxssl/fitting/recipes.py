@@ -149,30 +149,28 @@ def _pixels(source: Source, data: Data) -> Candidates:
     # Colour can be the class. A blanked square can hide it too, but only in some views.
     strong = StrongAugment(colour=0.0, warp=_warp(shape, 1.8), cutout=0.4)
     classifier, adam = _image_classifier(shape), methods.Adam(rate=3e-3, decay_from=0.4)
-    method: Method = _fixmatch(classifier, adam, strong)
-    most, changes = 4000, {"width": 1.0 if on_cpu() else 2.0, "slope": 0.0, "identity": True}
-    if min(shape[:2]) >= 16 and shape[2] > 1:  # What cifar_fast gains from, on a smaller network.
+    quick = {"width": 1.0 if on_cpu() else 2.0, "slope": 0.0, "identity": True}
+    warped = replace(data, augment=_warp(shape, 1.0))
+    method: Method
+    if min(shape[:2]) < 16:
+        method, seen, most = _fixmatch(classifier, adam, strong), warped, 4000
+    elif shape[2] > 1:  # What cifar_fast gains from, on a smaller network.
         muon = methods.Muon(rate=0.05, momentum=0.8, weight_decay=0.05, decay_from=0.1)
-        method, most = _fixmatch(classifier.clone(plan="quick", **changes), muon, strong), 2400
-    elif min(shape[:2]) >= 16:  # mnist_fast, without its assumption of equal classes.
+        method = _fixmatch(classifier.clone(plan="quick", **quick), muon, strong)
+        seen, most = warped, 2400
+    else:  # mnist_fast, without its assumption of equal classes.
         method = methods.SelfTraining(
-            classifier=classifier.clone(plan="strided", **changes),
+            classifier=classifier.clone(plan="strided", **quick),
             classifier_optimiser=adam,
             average_decay=0.97,
             strong=strong,
             unlabelled_from=0.1,
             balanced=True,
         )
-    semi = Experiment(
-        method=method,
-        data=replace(data, augment=_warp(shape, 1.0)),
-        batch=BatchSizes(labelled=32, unlabelled=64),
-        steps=_length(source, most=most),
-    )
-    alone = _alone(semi, source)
-    if isinstance(method, methods.SelfTraining):  # Its teacher does better on the plain images.
-        semi = replace(semi, data=data)
-    return Candidates(semi, alone, folds=3, fold_length=0.3)
+        seen, most = data, 4000  # Its teacher does better on the plain images.
+    batch = BatchSizes(labelled=32, unlabelled=64)
+    semi = Experiment(method=method, data=seen, batch=batch, steps=_length(source, most=most))
+    return Candidates(semi, _alone(replace(semi, data=warped), source), folds=3, fold_length=0.3)
 
 
 def _alone(semi: Experiment, source: Source) -> Experiment:
