@@ -4,16 +4,18 @@ from types import ModuleType
 
 import chex
 import jax
+import numpy as np
 import pytest
 
 import jaxssl
 from jaxssl.config import files
 from jaxssl.data.rows import cache_folder
-from jaxssl.methods import EnhancedTGAN
+from jaxssl.methods import METHODS, EnhancedTGAN
 from jaxssl.nets import MlpClassifier
 from jaxssl.train import traces
 from jaxssl.train.run import prepare
 from jaxssl.train.stepping import Stepper
+from tests.small import short_run
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +49,7 @@ def name(*settings, arguments=(1.0,)):
     return traces._name(step, settings, arguments)
 
 
-def test_a_repeated_start_neither_traces_nor_fits_and_gives_the_same_result(whitened, monkeypatch):
+def test_a_repeated_start_uses_what_was_kept_and_gives_the_same_result(whitened, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv(jaxssl.KEEP_STARTS, "0")
         expected = after_two_steps(whitened)
@@ -63,6 +65,16 @@ def test_a_repeated_start_neither_traces_nor_fits_and_gives_the_same_result(whit
     other = replace(whitened, seed=1, data=replace(whitened.data, validation=0.5))
     whitening = prepare(other)[2].init().whitening
     assert abs(whitening.mean - expected[1].whitening.mean).max() > 1e-3
+
+
+@pytest.mark.parametrize("kind", METHODS)
+def test_every_methods_step_can_be_kept(kind):
+    _, feed, program = prepare(*short_run(kind))
+    (step, *settings), bounds = program._phases[0], map(np.int32, (0, 1, 2))
+    arguments = program.abstract_state, program._step_key, next(feed.blocks(0)), *bounds
+    state, _ = traces.lower_step(step, settings, *arguments).out_info
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, program.abstract_state)
+    assert len(kept("step")) == 1
 
 
 def test_a_cache_that_cannot_be_written_does_not_stop_a_run(tiny, tmp_path):
