@@ -30,5 +30,8 @@ def read(name: str) -> bytes | None:
 
 def write(name: str, content: bytes) -> None:
     """A run goes on if the cache cannot be written."""
-    with suppress(OSError, UserError), FileLock(cache_folder("starts", "lock")):
-        write_whole(cache_folder("starts", name), content)
+    folder = cache_folder("starts")
+    with suppress(OSError, UserError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # A whitening tells of the data.
+        with FileLock(folder / "lock"):
+            write_whole(folder / name, content)

@@ -10,6 +10,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,28 +27,41 @@ from jaxssl.config.stored import to_json
 from jaxssl.ops.sharding import device_count
 from jaxssl.train import kept
 
+_loaded: dict[str, Any] = {}  # So that runs in one process share their compilations.
 
-def lower_step(step: Any, settings: Sequence[Any], state: Any, *rest: Any) -> Lowered:
-    """As `step.lower`. The step donates its state, and returns the next one and its metrics."""
-    name = _name(step, settings, (state, *rest))
+
+def lower_step(step: Any, settings: Sequence[Any], *arguments: Any) -> Lowered:
+    """As `step.lower`. The step donates its first argument, the state, and returns the next."""
+    name = _name(step, settings, arguments)
     if name is None:
-        return step.lower(*settings, state, *rest)
-    leaves, inputs = jax.tree.flatten((state, *rest))
+        return step.lower(*settings, *arguments)
+    if name not in _loaded:
+        if not (stored := kept.read(name)):
+            stored = _traced(partial(step, *settings), arguments)
+            kept.write(name, stored)
+        _loaded[name] = _revived(stored)
+    return _loaded[name].lower(*arguments)
+
+
+def _traced(step: Any, arguments: Any) -> bytes:
+    """With the state as a list, since an export cannot store our classes."""
+    leaves, structure = jax.tree.flatten(arguments)
 
     def flat(*leaves: Any) -> Any:
-        state, metrics = step(*settings, *jax.tree.unflatten(inputs, leaves))
+        state, metrics = step(*jax.tree.unflatten(structure, leaves))
         return jax.tree.leaves(state), metrics
 
-    if not (stored := kept.read(name)):
-        stored = bytes(jax.export.export(jax.jit(flat))(*leaves).serialize())
-        kept.write(name, stored)
+    return bytes(jax.export.export(jax.jit(flat))(*leaves).serialize())
+
+
+def _revived(stored: bytes) -> Any:
     exported = jax.export.deserialize(bytearray(stored))
 
-    def stored_step(*arguments: Any) -> Any:
-        leaves, metrics = exported.call(*jax.tree.leaves(arguments))
+    def stored_step(state: Any, *rest: Any) -> Any:
+        leaves, metrics = exported.call(*jax.tree.leaves((state, *rest)))
         return jax.tree.unflatten(jax.tree.structure(state), leaves), metrics
 
-    return jax.jit(stored_step, donate_argnums=0).lower(state, *rest)
+    return jax.jit(stored_step, donate_argnums=0)
 
 
 def _name(step: Any, settings: Sequence[Any], arguments: Any) -> str | None:

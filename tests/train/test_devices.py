@@ -44,6 +44,22 @@ for name in names.split():
     for count in [2] if joining else [1, 4]:
         train(replace(experiment, devices=count), f"{folder}/{count}/{name}", source)
 """
+LARGE_TILES = """
+import jax, numpy as np
+from jaxssl import ops
+from jaxssl.train.devices import Devices
+
+rng = np.random.default_rng(0)
+both = jax.jit(jax.grad(lambda x, k: (ops.conv(ops.split_batch(x, 2), k) ** 2).sum(), (0, 1)))
+for sides in (12, 12), (32, 40):
+    x, kernel = (rng.standard_normal(s, np.float32) for s in ((*sides, 6, 32), (3, 3, 32, 32)))
+    with Devices(4).sharing():
+        assert "all-reduce" in both.lower(x, kernel).compile().as_text()
+        split = jax.device_get(both(x, kernel))
+    with ops.plain():
+        for a, b in zip(split, both(x, kernel)):
+            assert np.linalg.norm(a - b) < 1e-4 * np.linalg.norm(b)
+"""
 EVERY = [kind.__name__ for kind in METHODS]
 
 
@@ -119,6 +135,11 @@ def test_methods_on_four_devices_and_on_two_hosts(on_one_and_four, on_two_hosts)
     for count, names in {4: EVERY, 2: on_two_hosts}.items():
         for name in names:
             assert_like_one_device(folder, count, name)
+
+
+def test_large_tiles_on_four_devices_give_the_plain_gradients():
+    ((status, output),) = ended(start("-c", LARGE_TILES, devices=4))
+    assert status == 0, output
 
 
 def on_hosts(workdir, *flags):

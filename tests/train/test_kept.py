@@ -23,6 +23,7 @@ def keeping(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv(jaxssl.KEEP_STARTS, "1")
     monkeypatch.setattr(jaxssl, "IMPORTED_AT", float("inf"))
+    monkeypatch.setattr(traces, "_loaded", {})
     monkeypatch.setattr(traces, "files_run", set())
     monkeypatch.setattr(files, "files_run", traces.files_run)
 
@@ -57,7 +58,9 @@ def test_a_repeated_start_uses_what_was_kept_and_gives_the_same_result(whitened,
     chex.assert_trees_all_equal(after_two_steps(whitened), expected)
     before = {path: path.stat().st_mtime_ns for path in kept("step") + kept("whitening")}
     assert len(before) == 2
+    assert not cache_folder("starts").stat().st_mode & 0o077
 
+    traces._loaded.clear()
     monkeypatch.setattr(jax.export, "export", lambda *_: pytest.fail("traced again"))
     chex.assert_trees_all_equal(after_two_steps(whitened), expected)
     assert {path: path.stat().st_mtime_ns for path in before} == before
@@ -75,6 +78,15 @@ def test_every_methods_step_can_be_kept(kind):
     state, _ = traces.lower_step(step, settings, *arguments).out_info
     chex.assert_trees_all_equal_shapes_and_dtypes(state, program.abstract_state)
     assert len(kept("step")) == 1
+
+
+def test_other_seeds_in_the_process_share_the_compiled_step(tiny, caplog):
+    with jax.log_compiles():
+        after_two_steps(tiny)
+        assert "stored_step" in caplog.text
+        caplog.clear()
+        after_two_steps(replace(tiny, seed=1))
+        assert "stored_step" not in caplog.text
 
 
 def test_a_cache_that_cannot_be_written_does_not_stop_a_run(tiny, tmp_path):
