@@ -10,8 +10,8 @@ import warnings
 # XLA allocates a step's scratch memory anew at every call. By default glibc gives it back to the
 # kernel, and every page faults in again.
 _ALLOCATOR = {
-    # Keep blocks under 1 GiB in one heap.
-    "mmap_threshold": 2**30,
+    # Keep blocks under 1.5 GiB in one heap.
+    "mmap_threshold": 3 * 2**29,
     "trim_threshold": 2**48,
     "arena_max": 1,
     # These caches would pin the sliver that alignment cuts off a block's end. The next block would
