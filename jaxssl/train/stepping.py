@@ -12,7 +12,7 @@ from jaxssl.data.feeds import Block, Feed
 from jaxssl.methods.base import State
 from jaxssl.train.program import Program
 
-_DISPATCH_SECONDS = 0.5  # Long enough to hide the host, short enough for the bar and for Ctrl-C.
+_DISPATCH_SECONDS = 1.0  # Long enough to hide the host, short enough for the bar and for Ctrl-C.
 Metrics = dict[str, np.ndarray]  # Each has a value for every step of a dispatch.
 
 
