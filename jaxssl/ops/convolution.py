@@ -18,7 +18,7 @@ from jaxssl.errors import UserError
 from jaxssl.ops.backend import seal, use_cpu_ops
 from jaxssl.ops.sharding import device_count, on_each_device
 from jaxssl.ops.tiles import TILE, WHOLE, Grid
-from jaxssl.ops.windows import Windows, as_matrix, fold, unfold
+from jaxssl.ops.windows import Windows, fold, unfold
 from jaxssl.ops.winograd import winograd, winograd_on_tiles
 
 Maps = Float[Array, "height width n channels"]
@@ -140,6 +140,4 @@ def _scatter(x: Maps, kernel: Kernel, windows: list[Windows]) -> Maps:
 
 def _patches(side: int, size: int, stride: int, pad: int) -> Windows:
     count = (side + 2 * pad - size) // stride + 1
-    return Windows(
-        matrix=as_matrix(np.eye(size)), size=side, count=count, stride=stride, before=pad
-    )
+    return Windows(length=size, size=side, count=count, stride=stride, before=pad)

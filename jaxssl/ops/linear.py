@@ -18,7 +18,7 @@ def with_transpose(
     `result_shape` takes the shape of `x` and the same hashable keywords. The map must leave the
     last axis alone and accept further ones behind it. Unlike `custom_vjp`, this keeps forward mode.
     """
-    primitive = Primitive(apply.__name__.strip("_"))
+    primitive = Primitive(apply.__module__.rpartition(".")[2])
 
     def transpose(cotangent: Array, _: Any, *, transposed: bool, **settings: Any) -> list[Array]:
         cotangent = ad.instantiate_zeros(cotangent)

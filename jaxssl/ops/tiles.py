@@ -14,9 +14,10 @@ from jaxtyping import Array, Float
 from jaxssl.ops.backend import seal, use_cpu_ops
 from jaxssl.ops.linear import with_transpose
 from jaxssl.ops.sharding import device_count
-from jaxssl.ops.windows import Matrix, pad_axis
+from jaxssl.ops.windows import pad_axis
 
 TILE = 8
+Matrix = tuple[tuple[float, ...], ...]  # Hashable, to be a static argument.
 Tiles = Float[Array, "side side rows*columns*n channels"]
 
 

@@ -14,8 +14,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxssl.ops.backend import seal
-from jaxssl.ops.tiles import TILE, Grid, Tiles, along, with_borders
-from jaxssl.ops.windows import Matrix, Windows, as_matrix
+from jaxssl.ops.tiles import TILE, Grid, Matrix, Tiles, along, with_borders
 
 # Rounding grows quickly with the tile. Within these limits the result errs by under 1e-4 of its
 # size. TensorFloat-32, the default on a GPU, errs by 3e-4.
@@ -28,12 +27,33 @@ _MOVE, _KERNEL_MOVE = 20, 40
 _TYPICAL_BATCH = 48
 
 
+class _Transform(NamedTuple):
+    """`matrix` on each of `tiles` windows along an axis of `size`, which has zeros around it."""
+
+    matrix: Matrix
+    size: int
+    tiles: int
+    stride: int
+    before: int = 0
+
+    def dense(self) -> Float[np.ndarray, "outputs tiles size"]:
+        """The same linear map, written out."""
+        matrix = np.array(self.matrix, np.float32)
+        start = np.arange(self.tiles) * self.stride - self.before
+        picks = (start[:, None] + np.arange(matrix.shape[1]))[..., None] == np.arange(self.size)
+        return np.einsum("ai,tis->ats", matrix, picks.astype(np.float32))
+
+
+def _hashable(array: np.ndarray) -> Matrix:
+    return tuple(map(tuple, array.tolist()))
+
+
 class _Axis(NamedTuple):
     """The transforms along one axis: B^T, G and A in the paper."""
 
-    inputs: Windows
+    inputs: _Transform
     kernel: Matrix
-    outputs: Windows
+    outputs: _Transform
 
 
 @cache
@@ -51,9 +71,11 @@ def _axis(size: int, padding: int, tile: int) -> _Axis:
 
     interpolate = np.linalg.inv(evaluate(tile + 2)).T.round(12)
     return _Axis(
-        Windows(matrix=as_matrix(interpolate), size=size, count=count, stride=tile, before=padding),
-        as_matrix(evaluate(3)),
-        Windows(matrix=as_matrix(evaluate(tile)), size=out, count=count, stride=tile),
+        _Transform(
+            matrix=_hashable(interpolate), size=size, tiles=count, stride=tile, before=padding
+        ),
+        _hashable(evaluate(3)),
+        _Transform(matrix=_hashable(evaluate(tile)), size=out, tiles=count, stride=tile),
     )
 
 
@@ -71,9 +93,9 @@ class _Plan(NamedTuple):
     def cost(self, n: int, inputs: int, outputs: int) -> int:
         """An estimate for `_by_products`, in multiply-adds."""
         rows, columns = self.rows.inputs, self.columns.inputs
-        height, width = (len(axis.matrix) * axis.count for axis in (rows, columns))
-        joined = rows.count if self.joined else 1
-        kernels = len(rows.matrix) * len(columns.matrix) * rows.count // joined
+        height, width = (len(axis.matrix) * axis.tiles for axis in (rows, columns))
+        joined = rows.tiles if self.joined else 1
+        kernels = len(rows.matrix) * len(columns.matrix) * rows.tiles // joined
         transforms = height * (columns.size * (rows.size + joined * width) + 2 * _MOVE * width)
         mixing = n * height * width + _KERNEL_MOVE * kernels
         return mixing * inputs * outputs + transforms * n * (inputs + outputs) // 2
@@ -141,9 +163,9 @@ def _by_cutting(x: Array, kernel: Array, pad: int) -> Array:
 def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:
     """Padding, tiling and transform along an axis are one small dense matrix."""
     rows, columns = plan.rows, plan.columns
-    joined = rows.inputs.count if plan.joined else 1
+    joined = rows.inputs.tiles if plan.joined else 1
 
-    def dense(windows: Windows, blocks: int = 1) -> np.ndarray:
+    def dense(windows: _Transform, blocks: int = 1) -> np.ndarray:
         matrix = np.einsum("pts,ab->patbs", windows.dense(), np.eye(blocks, dtype=np.float32))
         return matrix.reshape(-1, blocks * windows.size)
 
@@ -156,7 +178,7 @@ def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:
 
     tiles = along_rows(dense(rows.inputs), jax.lax.collapse(seal(x), 2))
     tiles = along_columns(dense(columns.inputs, joined), tiles)
-    y = _multiply(tiles, kernel, plan, rows.inputs.count // joined)
+    y = _multiply(tiles, kernel, plan, rows.inputs.tiles // joined)
     y = along_rows(dense(rows.outputs).T, along_columns(dense(columns.outputs, joined).T, y))
     return seal(y.reshape(*y.shape[:2], x.shape[2], -1))
 
@@ -164,7 +186,7 @@ def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:
 def _in_one_pass(x: Array, kernel: Array, plan: _Plan) -> Array:
     """Tiny maps: one dense matrix transforms both axes."""
 
-    def dense(rows: Windows, columns: Windows) -> np.ndarray:
+    def dense(rows: _Transform, columns: _Transform) -> np.ndarray:
         matrix = np.einsum("pth,quw->pqtuhw", rows.dense(), columns.dense())
         return matrix.reshape(-1, rows.size * columns.size)
 
