@@ -23,10 +23,8 @@ def fixed_uniform(shape):
 @pytest.mark.parametrize(
     ("name", "shape"), [("mnist_etgan", (28, 28, 1)), ("cifar_etgan", (32, 32, 3))]
 )
-# Winograd's rounding moves a few units across the kinks of ReLU and pooling. That changes the
-# gradient by about the square root of the rounding error, and the losses only in proportion.
-@pytest.mark.parametrize(("kind_of_ops", "limit"), [(ops.plain, 0.01), (nullcontext, 0.03)])
-def test_losses_and_gradients_agree(name, shape, kind_of_ops, limit, monkeypatch):
+@pytest.mark.parametrize("kind_of_ops", [ops.plain, nullcontext])
+def test_losses_and_gradients_agree(name, shape, kind_of_ops, monkeypatch):
     import torch
 
     from bench.pytorch import nets
@@ -34,6 +32,11 @@ def test_losses_and_gradients_agree(name, shape, kind_of_ops, limit, monkeypatch
 
     method = replace(load_config(find_config(name)).method, generated_from=0.0)
     method = replace(method, classifier=method.classifier.clone(width=0.25))
+    if kind_of_ops is nullcontext:
+        # Adam's first step is the gradient's sign, which rounding flips for tiny entries. G's
+        # terms would show that, so the plain case alone checks that G meets updated classifiers.
+        optimiser = replace(method.classifier_optimiser, rate=1e-6)
+        method = replace(method, classifier_optimiser=optimiser)
     setup = Setup(
         num_examples=100,
         shape=shape,
@@ -79,7 +82,7 @@ def test_losses_and_gradients_agree(name, shape, kind_of_ops, limit, monkeypatch
         ours = jax.tree.leaves(getattr(state, player).optimiser.mu)
         theirs = [moments["exp_avg"] for moments in getattr(game, player).adam.state.values()]
         a, b = (np.sort(np.concatenate([np.ravel(m) for m in side])) for side in (ours, theirs))
-        assert np.linalg.norm(a - b) < limit * np.linalg.norm(a)
+        assert np.linalg.norm(a - b) < 0.01 * np.linalg.norm(a)
 
 
 @pytest.mark.parametrize("twin", ["Game", "SharingGame"])
