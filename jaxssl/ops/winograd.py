@@ -169,17 +169,15 @@ def _by_products(x: Array, kernel: Array, plan: _Plan) -> Array:
         matrix = np.einsum("pts,ab->patbs", windows.dense(), np.eye(blocks, dtype=np.float32))
         return matrix.reshape(-1, blocks * windows.size)
 
-    def along_rows(matrix: np.ndarray, x: Array) -> Array:
-        return (matrix @ x.reshape(matrix.shape[1], -1)).reshape(len(matrix), -1, x.shape[2])
+    def along_axis(matrix: np.ndarray, x: Array, axis: int) -> Array:
+        """Rows of tiles first move to that axis, as many as the matrix takes."""
+        sides = (matrix.shape[1], -1) if axis == 0 else (-1, matrix.shape[1])
+        return along(matrix, x.reshape(*sides, x.shape[2]), axis)
 
-    def along_columns(matrix: np.ndarray, x: Array) -> Array:
-        x = x.reshape(-1, matrix.shape[1], x.shape[2])
-        return np.broadcast_to(matrix, (len(x), *matrix.shape)) @ x
-
-    tiles = along_rows(dense(rows.inputs), jax.lax.collapse(seal(x), 2))
-    tiles = along_columns(dense(columns.inputs, joined), tiles)
+    tiles = along(dense(rows.inputs), jax.lax.collapse(seal(x), 2), 0)
+    tiles = along_axis(dense(columns.inputs, joined), tiles, 1)
     y = _multiply(tiles, kernel, plan, rows.inputs.tiles // joined)
-    y = along_rows(dense(rows.outputs).T, along_columns(dense(columns.outputs, joined).T, y))
+    y = along_axis(dense(rows.outputs).T, along_axis(dense(columns.outputs, joined).T, y, 1), 0)
     return seal(y.reshape(*y.shape[:2], x.shape[2], -1))
 
 
